@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isawaitable
 from time import perf_counter
 from typing import Any, NamedTuple, TypeVar
@@ -11,8 +13,10 @@ from typing import Any, NamedTuple, TypeVar
 from guardrails_core.callables import is_async
 from guardrails_core.detector import Detector, unshared, with_clean_paths
 from guardrails_core.errors import Blocked, GuardrailUsageError, GuardTimeout
+from guardrails_core.first_use import load_anyio
 from guardrails_core.guard import Guard, GuardContext, GuardFunction, Messages
 from guardrails_core.parts import Parts
+from guardrails_core.threads import reserved_thread
 from guardrails_core.values import MAX_DEPTH, too_deep
 from guardrails_core.verdict import ALLOW, GuardrailResult, Stage, ToolCallInfo, ToolResultInfo, amended
 from guardrails_core.waiting import block_on
@@ -192,19 +196,15 @@ def _replaces(answer: object) -> bool:
 
 async def _call_aside(guard: Guard, function: GuardFunction, arguments: tuple[Any, ...]) -> Any:
     """Call a guard so that it can be cancelled. A sync one runs in a thread, which is then left to finish alone."""
+    load_anyio()
     import anyio
 
-    with anyio.move_on_after(guard.timeout) as scope:
-        if is_async(function):
-            answer = function(*arguments)
-        else:
-            # A limiter of its own, so that a guard's timeout is not spent queueing behind other threads.
-            answer = await anyio.to_thread.run_sync(
-                function, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
-            )
-        answer = await answer if isawaitable(answer) else answer
-        if anyio.current_time() <= scope.deadline:
-            return answer
+    async with nullcontext() if is_async(function) else reserved_thread(guard) as in_thread:
+        with anyio.move_on_after(guard.timeout) as scope:
+            answer = await in_thread(partial(function, *arguments)) if in_thread else function(*arguments)
+            answer = await answer if isawaitable(answer) else answer
+            if anyio.current_time() <= scope.deadline:
+                return answer
     raise GuardTimeout(
         f'The guard {guard.name!r} gave no verdict within {guard.timeout} s. '
         "Raise its timeout, or set on_error='block' or 'allow'."

@@ -9,6 +9,7 @@ from typing import Any
 from guardrails_core.check import Check, Place
 from guardrails_core.detector import subject_of
 from guardrails_core.errors import GuardrailError, GuardrailUsageError
+from guardrails_core.first_use import load_anyio
 from guardrails_core.guard import Guard, GuardContext, GuardFunction, as_chain
 from guardrails_core.verdict import ALLOW, GuardrailResult, ToolCallInfo, ToolResultInfo
 
@@ -47,6 +48,7 @@ class _Group:
 
 async def ask_together(guards: Sequence[Guard], value: Any, check: Check) -> GuardrailResult:
     """The first refusal to arrive, else the first `approve` in order, else allow."""
+    load_anyio()
     import anyio
 
     verdicts: dict[Guard, GuardrailResult | None] = {guard: None for guard in guards if guard.applies_to(check.tool)}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from types import MethodType
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from guardrails_core.callables import decorated_name, is_unbound_method, name_of, takes_context, undecorated
 from guardrails_core.detector import Detector
 from guardrails_core.errors import GuardrailUsageError
+from guardrails_core.first_use import cached_property
 from guardrails_core.verdict import GuardrailResult, Stage
 
 GuardFunction = Callable[..., GuardrailResult | bool | Awaitable[GuardrailResult | bool]]

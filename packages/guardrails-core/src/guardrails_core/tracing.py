@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from guardrails_core.chain import Outcome
 from guardrails_core.check import Check, Record
+from guardrails_core.first_use import setting_up
 from guardrails_core.guard import Guard
 from guardrails_core.parts import Parts
 from guardrails_core.verdict import GuardrailResult, Stage, amended
@@ -79,7 +80,8 @@ def report(
 
 
 def _span(record: Record, check: Check, outcome: Outcome | None, chain: Sequence[Guard]) -> None:
-    from opentelemetry import trace
+    with setting_up:
+        from opentelemetry import trace
 
     guard, verdict = record.guard, record.verdict
     action = verdict.action if verdict else 'error'
@@ -140,7 +142,8 @@ def as_text(value: object) -> str:
     """Text as it is, and anything else as JSON."""
     if isinstance(value, str):
         return value
-    from pydantic_core import to_jsonable_python
+    with setting_up:
+        from pydantic_core import to_jsonable_python
 
     return json.dumps(to_jsonable_python(value, bytes_mode='base64', fallback=_unknown), ensure_ascii=False)
 
@@ -152,7 +155,8 @@ def _unknown(value: Any) -> object:
 @cache
 def _tracer() -> Tracer:
     """Until a provider is set, this is a proxy that then passes spans on to it."""
-    from opentelemetry import trace
+    with setting_up:
+        from opentelemetry import trace
 
     return trace.get_tracer(_SCOPE)
 
@@ -165,7 +169,8 @@ def _meters(stage: Stage, guard: str, action: str, enforced: bool) -> tuple[Coun
 
 @cache
 def _instruments() -> tuple[Counter, Histogram]:
-    from opentelemetry import metrics
+    with setting_up:
+        from opentelemetry import metrics
 
     meter = metrics.get_meter(_SCOPE)
     return (

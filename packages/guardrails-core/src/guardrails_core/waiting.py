@@ -15,6 +15,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from guardrails_core.errors import GuardrailUsageError
+from guardrails_core.first_use import setting_up
 
 if TYPE_CHECKING:
     import asyncio
@@ -36,18 +37,20 @@ def complete(coroutine: Coroutine[Any, Any, T]) -> T:
 
 def block_on(awaitable: Awaitable[T]) -> T:
     """Wait in sync code, even under a running event loop."""
-    import asyncio
-
-    import sniffio
-
     depth = _depth.get()
+    with setting_up:  # Threads that come at once must get the same loop.
+        import asyncio
+
+        import sniffio
+
+        loop = _background_loop(os.getpid(), depth)
 
     async def run() -> T:
         _depth.set(depth + 1)
         sniffio.current_async_library_cvar.set('asyncio')  # The caller's context may say trio.
         return await awaitable
 
-    future = asyncio.run_coroutine_threadsafe(run(), _background_loop(os.getpid(), depth))
+    future = asyncio.run_coroutine_threadsafe(run(), loop)
     try:
         return future.result()
     finally:

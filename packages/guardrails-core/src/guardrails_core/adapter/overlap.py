@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from guardrails_core.first_use import load_anyio
+
 Step = Callable[[], Awaitable[None]]
 
 
@@ -19,6 +21,7 @@ async def overlapping(judge: Step, *, serial: bool) -> AsyncIterator[Step]:
         yield _done
         return
 
+    load_anyio()
     import anyio
 
     passed = anyio.Event()

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import sysconfig
 import threading
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import hyperscan
+
+from guardrails_core.first_use import cached_property, setting_up
 
 Hit = tuple[int, int]
 """An expression's index, and the offset at which it ends."""
 
 EVERY_MATCH: int = hyperscan.HS_FLAG_MULTILINE
 FIRST_MATCH: int = hyperscan.HS_FLAG_SINGLEMATCH
+
+_IS_FREE_THREADED = bool(sysconfig.get_config_var('Py_GIL_DISABLED'))
 
 
 class Database:
@@ -33,10 +37,16 @@ class Database:
         try:
             scan, scratch = self._local.ready
         except AttributeError:  # Scans that run at once cannot share hyperscan's working memory.
-            database = self._compiled
-            scan, scratch = self._local.ready = database.scan, hyperscan.Scratch(database)
+            with setting_up:
+                database = self._compiled
+                scan, scratch = self._local.ready = database.scan, hyperscan.Scratch(database)
         hits: list[Hit] = []
-        scan(data, _collect, 0, hits, scratch)
+        if _IS_FREE_THREADED:
+            # There hyperscan has a global lock, and a thread that waits for it deadlocks with garbage collection.
+            with setting_up:
+                scan(data, _collect, 0, hits, scratch)
+        else:
+            scan(data, _collect, 0, hits, scratch)
         return hits
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from ipaddress import IPv6Address
 
 from guardrails_core.errors import GuardrailUsageError
+from guardrails_core.first_use import setting_up
 
 # The userinfo may hold nothing at which a browser, a Markdown renderer or a shell would end the host.
 _AUTHORITY = re.compile(
@@ -65,7 +66,8 @@ def _parse(authority: str) -> tuple[list[str], int | None]:
 
 
 def _encodings(host: str) -> list[str]:
-    import idna
+    with setting_up:  # Both encoders import their tables when first used.
+        import idna
 
-    # Browsers and httpx follow IDNA 2008 and the standard library IDNA 2003, where `ß` is `ss`.
-    return [idna.encode(host, uts46=True).decode(), host.encode('idna').decode()]
+        # Browsers and httpx follow IDNA 2008 and the standard library IDNA 2003, where `ß` is `ss`.
+        return [idna.encode(host, uts46=True).decode(), host.encode('idna').decode()]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
 from guardrails_core.detector import Detector, Field, Share, TextStream, unshared
 from guardrails_core.detectors.folding import may_hold_escape
+from guardrails_core.first_use import cached_property, setting_up
 from guardrails_core.verdict import ALLOW, Finding, GuardrailResult
 
 if TYPE_CHECKING:
@@ -62,9 +63,7 @@ class PatternDetector(Detector):
         return dropwhile(lambda text: len(text) < 1000 and not self.find(text), suspects)
 
     def stream(self) -> TextStream:
-        from guardrails_core.detectors.pattern_stream import PatternStream
-
-        return PatternStream(self, self._automaton)
+        return self._new_stream()
 
     def openings(self, text: str) -> list[Span]:
         return self._scanner.openings(text)
@@ -87,11 +86,15 @@ class PatternDetector(Detector):
 
     @cached_property
     def _scanner(self) -> Scanner:
-        return _scanner(self._rules, self._extra)
+        with setting_up:
+            return _scanner(self._rules, self._extra)
 
     @cached_property
-    def _automaton(self) -> Automaton:
-        return _automaton(self._rules, self._unbroken())
+    def _new_stream(self) -> Callable[[], TextStream]:
+        with setting_up:
+            from guardrails_core.detectors.pattern_stream import PatternStream
+
+            return partial(PatternStream, self, _automaton(self._rules, self._unbroken()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._recipe, (), {'__name__': self.__name__}

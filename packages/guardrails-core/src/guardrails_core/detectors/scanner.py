@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import accumulate
 
 from guardrails_core.detector import Field, Share, unshared
@@ -21,6 +20,7 @@ from guardrails_core.detectors.reading import Reading, has_rare
 from guardrails_core.detectors.rule import Answer, FieldRule, Match, Rule, Span
 from guardrails_core.detectors.second_reading import SecondReading
 from guardrails_core.detectors.triggers import Trigger, Triggers
+from guardrails_core.first_use import cached_property
 
 # Retrying inside a long rejected match, again and again, would be quadratic. After a few times, only a glimpse is read.
 _RETRIES = 8

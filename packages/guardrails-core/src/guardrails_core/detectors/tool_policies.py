@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from guardrails_core.detector import Field, subject_of
 from guardrails_core.errors import GuardrailUsageError
+from guardrails_core.first_use import setting_up
 from guardrails_core.guard import Guard, guard
 from guardrails_core.values import Path as ValuePath
 from guardrails_core.values import Survey, map_text
@@ -121,7 +122,8 @@ class _AllowedHosts:
     judges_asides: ClassVar[bool] = True
 
     def __call__(self, value: object) -> GuardrailResult:
-        from guardrails_core.detectors.urls import address_of, addresses_in
+        with setting_up:
+            from guardrails_core.detectors.urls import address_of, addresses_in
 
         for name in self.args:
             for url in _listed(_call(value, 'allowed_hosts(args=...)').args.get(name)):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import groupby
 from string import hexdigits
 
 from guardrails_core.detectors.rule import Rule, Span
 from guardrails_core.detectors.rules.patterns import any_word, ascii_regex, keep_behind, regex, text_behind, word_set
+from guardrails_core.first_use import cached_property
 
 Confirm = Callable[[re.Match[str]], bool | Span | list[Span]]
 

@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from guardrails_core.detectors.rule import Rule, Span
 from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.rules.personal.context import compact, not_after
+from guardrails_core.first_use import setting_up
 
 _LETTER_VALUES = str.maketrans({letter: str(value) for value, letter in enumerate(ascii_uppercase, 10)})
 _IBAN_GAP = r'(?:[ .-]|  |\r?\n)'
@@ -24,9 +25,10 @@ _FINGERPRINT = r'[A-F]{2}(?=.*[A-F])[\dA-F -]+'
 
 @cache
 def _iban_length(country: str) -> int | None:
-    from stdnum import numdb
+    with setting_up:
+        from stdnum import numdb
 
-    layout = numdb.get('iban').info(country)[0][1].get('bban')
+        layout = numdb.get('iban').info(country)[0][1].get('bban')
     return 4 + sum(map(int, re.findall(r'\d+', layout))) if layout else None
 
 
@@ -36,7 +38,8 @@ def _passes_mod_97(iban: str) -> bool:
 
 
 def _has_national_layout(iban: str) -> bool:
-    from stdnum import iban as registry
+    with setting_up:
+        from stdnum import iban as registry
 
     return registry.is_valid(iban, check_country=False)
 

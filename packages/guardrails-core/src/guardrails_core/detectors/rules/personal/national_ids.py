@@ -11,6 +11,7 @@ from guardrails_core.detector import Field
 from guardrails_core.detectors.rule import FieldRule, Rule
 from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.rules.personal.context import Cue, tie
+from guardrails_core.first_use import setting_up
 
 
 class _NationalId(NamedTuple):
@@ -27,8 +28,9 @@ class _NationalId(NamedTuple):
     def is_valid(self, number: str) -> bool:
         if self.validator is None:
             return True
-        module = import_module(f'stdnum.{self.validator}')
-        return bool(module.is_valid(number) or module.is_valid(re.sub('[ ./-]', '', number.upper())))
+        with setting_up:  # Some validators import more, or read a table, when first used.
+            module = import_module(f'stdnum.{self.validator}')
+            return bool(module.is_valid(number) or module.is_valid(re.sub('[ ./-]', '', number.upper())))
 
     def rules(self) -> Iterator[Rule]:
         yield Rule(

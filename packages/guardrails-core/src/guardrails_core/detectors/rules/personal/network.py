@@ -6,6 +6,7 @@ import re
 
 from guardrails_core.detectors.rule import Rule
 from guardrails_core.detectors.rules.personal.context import not_after
+from guardrails_core.first_use import setting_up
 
 _OCTET = r'(?:25[0-5]|2[0-4]\d|[01]?\d?\d)'
 _IPV4 = (
@@ -19,7 +20,8 @@ _IPV6 = (
 
 
 def _confirm_ipv6(match: re.Match[str]) -> bool:
-    from ipaddress import IPv6Address
+    with setting_up:
+        from ipaddress import IPv6Address
 
     try:
         IPv6Address(match[0])

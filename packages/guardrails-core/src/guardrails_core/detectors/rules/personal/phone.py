@@ -19,6 +19,7 @@ from guardrails_core.detectors.rules.personal.context import (
     tie,
     words_in,
 )
+from guardrails_core.first_use import setting_up
 
 _MOST_DIGITS = 15
 
@@ -108,13 +109,14 @@ def _digits(number: str) -> str:
 @cache
 def _plan(prefix: str) -> tuple[str, frozenset[int]]:
     """The country code that three digits start with, and how long its numbers can be with it."""
-    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
+    with setting_up:  # It imports each region when it first meets it.
+        from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
 
-    for code in (prefix[:1], prefix[:2], prefix):
-        for region in COUNTRY_CODE_TO_REGION_CODE.get(int(code), ()):
-            metadata = PhoneMetadata.metadata_for_region_or_calling_code(int(code), region)
-            if metadata and metadata.general_desc:
-                return code, frozenset(len(code) + length for length in metadata.general_desc.possible_length)
+        for code in (prefix[:1], prefix[:2], prefix):
+            for region in COUNTRY_CODE_TO_REGION_CODE.get(int(code), ()):
+                metadata = PhoneMetadata.metadata_for_region_or_calling_code(int(code), region)
+                if metadata and metadata.general_desc:
+                    return code, frozenset(len(code) + length for length in metadata.general_desc.possible_length)
     return '', frozenset()
 
 
@@ -130,9 +132,10 @@ def _has_country_code(body: str) -> bool:
 
 
 def _is_assigned(digits: str) -> bool:
-    import phonenumbers
+    with setting_up:  # It imports each region when it first meets it.
+        import phonenumbers
 
-    return _fits_plan(digits) and phonenumbers.is_valid_number(phonenumbers.parse(f'+{digits}'))
+        return _fits_plan(digits) and phonenumbers.is_valid_number(phonenumbers.parse(f'+{digits}'))
 
 
 def _without_neighbours(number: str, enough: int) -> str:

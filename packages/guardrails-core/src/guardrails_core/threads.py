@@ -1,0 +1,80 @@
+"""Threads for sync guards that have a timeout or run concurrently.
+
+Python cannot stop a thread, so a guard that hangs keeps its own. A cap keeps an outage from using up the process's
+threads. It is counted by the guard's name, so one hung guard does not starve the others, and a guard that is made
+again for each request does not escape it.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from time import monotonic
+from typing import Any
+
+from guardrails_core.errors import GuardTimeout
+from guardrails_core.guard import Guard
+
+MAX_THREADS = 64
+_PATIENCE = 30.0
+"""How many seconds a guard with no timeout waits for one of its threads to finish."""
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self._free = threading.Semaphore(MAX_THREADS)
+        self._last_freed = 0.0
+
+    async def acquire(self, patience: float) -> bool:
+        """Wait for a thread, for as long as they keep finishing."""
+        import anyio
+
+        started = monotonic()
+        # Callers on many event loops share the pool, so it is polled.
+        while not self._free.acquire(blocking=False):
+            if monotonic() > max(started, self._last_freed) + patience:
+                return False
+            await anyio.sleep(0.005)
+        return True
+
+    def release(self) -> None:
+        self._last_freed = monotonic()
+        self._free.release()
+
+
+_pools: dict[tuple[int, str], _Pool] = {}
+"""By process too, since a forked child has none of its parent's threads."""
+
+
+@asynccontextmanager
+async def reserved_thread(guard: Guard) -> AsyncIterator[Callable[[Callable[[], Any]], Awaitable[Any]]]:
+    """Gives a function that makes one call in a thread. If that is cancelled, the thread is left to finish alone."""
+    import anyio
+
+    key = os.getpid(), guard.name
+    pool = _pools.get(key) or _pools.setdefault(key, _Pool())
+    if not await pool.acquire(guard.timeout or _PATIENCE):
+        raise GuardTimeout(
+            f'The guard {guard.name!r} was not asked, since {MAX_THREADS} earlier calls of it have not returned. '
+            'Give its own network calls a timeout, or make it async.'
+        )
+    # A call may be cancelled before its thread begins it. Whichever side claims the reservation gives it back.
+    claim = threading.Lock()
+
+    def work(call: Callable[[], Any]) -> Any:
+        if claim.acquire(blocking=False):
+            try:
+                return call()
+            finally:
+                pool.release()
+
+    try:
+        # A limiter of its own, so that the call does not queue behind the application's threads.
+        yield lambda call: anyio.to_thread.run_sync(
+            work, call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
+    finally:
+        if claim.acquire(blocking=False):
+            pool.release()
