@@ -1,5 +1,6 @@
 """An adapter for a plain tool-calling loop over the `openai` client. docs/writing-an-adapter.md explains it."""
 
+import json
 from inspect import signature
 
 from pydantic import ValidationError, create_model
@@ -84,7 +85,7 @@ async def call_tool(chat, run, call_id, name, arguments):
         call = ToolCallInfo(name, dict(parameters.model_validate_json(arguments)), call_id)
     except (KeyError, ValidationError):
         return 'No tool takes this call. Check its name and arguments.'
-    outcome = await run.tool_call(call)
+    outcome = run.written_back(as_written(call_id, name, arguments)) or await run.tool_call(call)
     if outcome.action == 'approve':
         if not chat.approver(call, outcome.message):
             return 'The call was not approved.'
@@ -96,12 +97,20 @@ async def call_tool(chat, run, call_id, name, arguments):
     except ValidationError as error:
         return run.broken_schema('tool_args', error, call).message
     try:
-        result = tool(**args)
+        with run.running_tool():
+            result = tool(**args)
     except Exception as error:
         result = f'The tool failed: {error}'
     outcome = await run.tool_result(call, result)
     result = outcome.message if outcome.refused else outcome.value
     return result if isinstance(result, str) else to_json(result).decode()
+
+
+def as_written(call_id, name, arguments, **_):
+    try:
+        return ToolCallInfo(name, dict(json.loads(arguments)), call_id)
+    except (ValueError, TypeError):
+        return ToolCallInfo(name, {}, call_id)
 
 
 async def recorded(run, call_id, name, arguments, **_):
@@ -114,7 +123,7 @@ async def screened(run, message, calls, unseen):
     """An earlier message as the model may see it. `calls` collects the calls that later messages answer."""
     message = dict(message)
     if asked := message.get('tool_calls'):
-        calls.update({c['id']: ToolCallInfo(c['function']['name'], {}, c['id']) for c in asked})
+        calls.update({c['id']: as_written(c['id'], **c['function']) for c in asked})
         message['tool_calls'] = [await recorded(run, c['id'], **c['function']) for c in asked]
     if (stage := STAGES.get(message['role'])) and message.get('content'):
         call = calls.get(message.get('tool_call_id'))

@@ -57,6 +57,7 @@ async def screen_message(hook: Hook, messages: Sequence[Any], index: int, *, uns
     run, message = hook.run, messages[index]
     role, fields = role_of(message), {}
     if role in ('system', 'remove'):
+        run.note_history(message.content)  # It may be a summary of earlier turns.
         return message
     if role == 'assistant' and isinstance(message, AIMessage):
         clean = partial(run.history, 'output')

@@ -17,6 +17,7 @@ from guardrails_core.adapter import MASK, GuardRun, Outcome, Parts, unpacked
 from guardrails_langchain.content import written
 from guardrails_langchain.errors import blocked
 from guardrails_langchain.model_message import cleaned, edited, emptied, without_asides
+from guardrails_langchain.placeholders import marked
 from guardrails_langchain.prompts import refusal
 from guardrails_langchain.schemas import arguments_schema, output_schema, tool_name
 
@@ -52,8 +53,10 @@ async def judge_response(
     except _Refused as refused:
         return ModelResponse([AIMessage(MASK)]), refused.outcome
 
-    answer: Any = messages[place]
     raw: Any = response.result[place]
+    calls = [call for call in raw.tool_calls if call['id'] not in output_calls]
+    answer: Any = marked(run, messages[place], calls)
+    messages[place] = answer
     if is_typed:
         return await _judge_typed(run, request, ModelResponse(messages, response.structured_response), raw, answer)
     if answer.tool_calls != raw.tool_calls:  # The error that answers an invalid output quotes it.

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from guardrails_core import GuardrailUsageError, ToolBlocked, ToolCallInfo
 from guardrails_langchain.approval import Approval
+from guardrails_langchain.placeholders import written_back
 from guardrails_langchain.results import error_message, judge_result, messages_in
 from guardrails_langchain.run_state import Hook
 from guardrails_langchain.tool_shell import Work, model_arguments, shelled, unshelled, validated
@@ -45,12 +46,15 @@ class ToolStep:
             raise ToolBlocked(self.call.name, _STOPPED)
         names = [each.name for each in request.runtime.tools]
         visible = hook.run.visible(names)
+        if refusal := written_back(hook, self.call):
+            return error_message(self.call, refusal)
         args = await self.admit(tool, self.recorded) if self.concerns(tool) else self.recorded
         if isinstance(args, ToolMessage):
             return args
         gates = (*getattr(request, 'gates', ()), self)
         inner = _Request({**request.tool_call, 'args': args}, None, request.state, request.runtime, gates)
-        result = await self._attempt(lambda: handler(inner.override(tool=request.tool)), in_tool=False)
+        with hook.run.running_tool():
+            result = await self._attempt(lambda: handler(inner.override(tool=request.tool)), in_tool=False)
         hook.state.raise_failure()
         if tool is None and isinstance(result, ToolMessage) and result.content == self._no_such_tool(names):
             result = error_message(self.call, self._no_such_tool(visible))

@@ -35,10 +35,12 @@ async def decide(
     scope: Scope, tool: Any, context: Any, arguments: str, call_id: str, *, approved: bool = False
 ) -> Decision:
     run, is_function = scope.run_at(context), is_function_tool(tool)
-    if not run.guards_tool(tool.name):
-        return Decision(ToolCallInfo(tool.name, {}, call_id))
     written = parsed(as_written(arguments)) if is_function else {'input': arguments}
     call = ToolCallInfo(tool.name, written or {}, call_id)
+    if refusal := run.written_back(call, resumed=not scope.has_called_model):
+        return Decision(call, refusal.message)
+    if not run.guards_tool(tool.name):
+        return Decision(call)
     if written is None:
         is_enforced = run.enforces('tool_args', tool.name)
         return Decision(call, 'The arguments must be a JSON object.' if is_enforced else None)
@@ -124,7 +126,7 @@ async def _guarded_result(
     """Run the tool. Gives its result, and whether that is a guard's message."""
     run, call = scope.run_at(context), decision.call
     result, failure = None, None
-    with scope.inside(call.name):
+    with run.running_tool(), scope.inside(call.name):
         try:
             result = await _invoke(tool, context, arguments)
         except Exception as error:

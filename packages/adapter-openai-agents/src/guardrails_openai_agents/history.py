@@ -70,7 +70,8 @@ def _is_from_model(item: Item) -> bool:
 
 async def _screen_item(run: GuardRun, item: Item, calls: dict[Any, Item], *, unseen: bool) -> Item:
     role, kind = item.get('role'), item.get('type') or ''
-    if role in ('system', 'developer'):  # The application's own.
+    if role in ('system', 'developer'):  # The application's own, but it may be a summary of earlier turns.
+        run.note_history(item.get('content'))
         return item
     if role == 'tool':
         return await _screen_field(run, 'tool_result', item, 'content', call=ToolCallInfo('', {}), unseen=unseen)
@@ -91,6 +92,8 @@ async def _screen_item(run: GuardRun, item: Item, calls: dict[Any, Item], *, uns
             call = ToolCallInfo(item.get('name') or kind.removesuffix('_call_output'), {})
             changes['output'] = await run.scrub('tool_result', item['output'], call)
         return {**item, **changes}
+    if kind == 'compaction':  # Only the provider can read it.
+        run.note_hidden_history()
     if kind == 'reasoning':
         cleaned = await _screen_field(run, 'output', item, 'summary', kind='summary_text')
         cleaned = await _screen_field(run, 'output', cleaned, 'content', kind='reasoning_text')
@@ -120,7 +123,10 @@ async def _screen_field(
     call: ToolCallInfo | None = None,
     unseen: bool = False,
 ) -> Item:
-    if not item.get(key) or not getattr(run.guards, stage):
+    if not item.get(key):
+        return item
+    if not getattr(run.guards, stage):
+        run.note_history(item[key], call)
         return item
     value = readable(item[key], kind)
     kept = await run.history(stage, value, call, unseen=unseen)

@@ -129,6 +129,8 @@ class _Request:
         self.usages: list[Any] = []
         self._positional = len(args)
         self._arguments = dict(zip(_PARAMETERS, args, strict=False)) | kwargs
+        if not scope.has_called_model and any(map(self._arguments.get, ('previous_response_id', 'conversation_id'))):
+            scope.guard_run.note_hidden_history()
         scope.begin_turn(self._arguments['input'])
         tracing = self._arguments['tracing']
         if tracing.include_data() and scope.removes_from_model_calls:

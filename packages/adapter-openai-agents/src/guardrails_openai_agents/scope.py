@@ -69,6 +69,8 @@ class Scope:
     tool: str | None = None
     """The tool that this run is inside. Its answer is then that tool's result, and not the output."""
     has_started: bool = False
+    has_called_model: bool = False
+    """Until it has, any tool call is one that was written, and judged, before the run paused."""
     has_raw_history: bool = False
     """Whether a resumed state holds what these guards remove, because it was saved without them."""
     retries: int = 0
@@ -111,6 +113,7 @@ class Scope:
 
     def begin_turn(self, items: str | Sequence[Any]) -> None:
         self.items, self.is_answer_judged, self.invalid_answer, self.replacements = items, False, None, []
+        self.has_called_model = True
 
     def inside(self, tool: str) -> Scope:
         """The scope for any run that a tool starts."""

@@ -27,8 +27,7 @@ def asks_first(scope: Scope, tool: Any) -> bool:
     """Whether the guards must judge a call before the SDK decides on pausing for approval."""
     if not hasattr(tool, 'needs_approval'):
         return False
-    run = scope.guard_run
-    return run.may_defer(tool.name) or (bool(tool.needs_approval) and run.guards_tool(tool.name, 'tool_args'))
+    return bool(tool.needs_approval) or scope.guard_run.may_defer(tool.name)
 
 
 def guarded_tool(tool: Any, runs: Any, *, asks: bool, on_pause: Callable[[str, str], None]) -> Any:

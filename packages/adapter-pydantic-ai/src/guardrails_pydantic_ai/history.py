@@ -15,6 +15,7 @@ from pydantic_ai.messages import (
     RetryFeedbackPart,
     RetryPromptPart,
     SpeechPart,
+    SystemPromptPart,
     TextPart,
     ToolCallPart,
     ToolReturnPart,
@@ -49,10 +50,10 @@ class History:
         self._messages = messages
         self._only_detectors = only_detectors
 
-    def settled(self) -> set[int]:
-        """The indexes of the plain text messages that need no closer look, which in a long conversation is most."""
+    def settled(self, end: int) -> set[int]:
+        """The indexes before `end` of the plain text messages that need no closer look, which is usually most."""
         texts: dict[Stage, dict[int, str]] = {'input': {}, 'output': {}}
-        for index, message in enumerate(self._messages):
+        for index, message in enumerate(self._messages[:end]):
             part = message.parts[0] if len(message.parts) == 1 else None
             if type(part) is UserPromptPart and type(part.content) is str:
                 texts['input'][index] = part.content
@@ -63,19 +64,20 @@ class History:
 
     async def request_part(self, part: Any, *, unseen: bool) -> Any:
         """With `unseen`, every guard judges the part, and not only the detectors."""
-        run = self._run
         if isinstance(part, UserPromptPart):
             content = to_judge(part.content)
-            kept = await self._judged('input', content, unseen=unseen) if run.guards.input else content
+            kept = await self._judged('input', content, unseen=unseen)
             return part if kept is content else replace(part, content=unpacked(kept))
         if isinstance(part, SpeechPart):
             return with_text(part, await self._judged('input', part.content, unseen=unseen))
         if isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name:
-            return await self._result(part, unseen) if run.guards.tool_result else part
+            return await self._result(part, unseen)
         if isinstance(part, RetryFeedbackPart | RetryPromptPart):
             return await self._scrubbed('output', part)
         if isinstance(part, CompactionPart | DataCapabilityPart):
             return await self._scrubbed('input', part)
+        if isinstance(part, SystemPromptPart):  # It may be a summary of earlier turns.
+            self._run.note_history(part.content)
         return part  # System prompts and records of state are the application's own.
 
     async def response(self, message: ModelResponse) -> ModelResponse:
@@ -99,7 +101,9 @@ class History:
                 return [with_args(first, await run.scrub('output', first.args, is_json=True))]
             call = ToolCallInfo(first.tool_name, {}, first.tool_call_id)
             return [with_args(first, await run.scrub('tool_args', first.args, call, is_json=True))]
-        if not (run.guards.output and text_of(first) is not None):
+        if isinstance(first, CompactionPart) and not first.content:  # Only the provider can read it.
+            run.note_hidden_history()
+        if text_of(first) is None:
             return parts
         text = as_run(parts)
         # A user's guard is shown only what it would have been shown when the message was new.

@@ -194,7 +194,7 @@ class GuardrailHooks(AbstractCapability[Any]):
     async def wrap_tool_validate(
         self, ctx: Context, *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Handler
     ) -> Any:
-        return await self.tools.validate(ctx, call, tool_def, handler(args))
+        return await self.tools.validate(ctx, call, tool_def, lambda: handler(args))
 
     async def wrap_tool_execute(
         self, ctx: Context, *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Handler

@@ -30,6 +30,8 @@ from guardrails_pydantic_ai.prompts import Prompts, tail_of
 from guardrails_pydantic_ai.results import screen_deferred_results
 from guardrails_pydantic_ai.session import Session
 
+_PROVIDER_HISTORY = ('openai_previous_response_id', 'openai_conversation_id')
+
 
 class Requests:
     def __init__(self, session: Session, prompts: Prompts) -> None:
@@ -77,6 +79,8 @@ class Requests:
 
     async def screen_request(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
         """The last look before a model call."""
+        if any(_is_stored_turn((request.model_settings or {}).get(name)) for name in _PROVIDER_HISTORY):
+            self._session.run.note_hidden_history()
         screened = await self._added(ctx, request.messages, is_enqueued=False)
         if screened is not request.messages:
             parts = zip(request.messages, screened, strict=True)
@@ -89,7 +93,7 @@ class Requests:
     async def _screen_history(self, ctx: RunContext[Any], skipped: object) -> History:
         run, messages, tail = self._session.at(ctx), ctx.messages, tail_of(ctx.messages)
         history = History(run, ctx, messages)
-        settled = history.settled().intersection(range(tail))
+        settled = history.settled(tail)
         self.clear(part for index in settled for part in messages[index].parts)
         for index, message in enumerate(messages):
             if index in settled:
@@ -145,6 +149,10 @@ class Requests:
             parts.append(part)
         self.clear(parts)
         return _with_parts(request, parts)
+
+
+def _is_stored_turn(setting: object) -> bool:
+    return setting not in (None, 'auto')  # With `auto`, the earlier turns are in the history too.
 
 
 def _last_prompt(requests: list[ModelMessage]) -> UserPromptPart | None:

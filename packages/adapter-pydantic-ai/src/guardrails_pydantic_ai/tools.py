@@ -28,6 +28,7 @@ from pydantic_ai.models import ModelRequestParameters
 from guardrails_core import GuardrailResult, ToolCallInfo
 from guardrails_core.adapter import Outcome
 from guardrails_pydantic_ai.internals import ValidationDeferral
+from guardrails_pydantic_ai.parts import call_info
 from guardrails_pydantic_ai.results import screen_error, screen_result
 from guardrails_pydantic_ai.session import Session
 
@@ -73,12 +74,18 @@ class Tools:
         )
 
     async def validate(
-        self, ctx: RunContext[Any], call: ToolCallPart, tool_def: ToolDefinition, validating: Awaitable[Args]
+        self,
+        ctx: RunContext[Any],
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        validate: Callable[[], Awaitable[Args]],
     ) -> Args:
         """Validate a call. If it is to leave the run, for a human or to be run elsewhere, judge it now."""
         self._calls[call.tool_call_id] = call
+        if refusal := self._session.at(ctx).written_back(call_info(call), resumed=ctx.tool_call_approved):
+            raise ToolFailed(refusal.message)
         try:
-            args = await validating
+            args = await validate()
         except ValidationError as error:
             if (raw := self.raw_args.get(call.tool_call_id)) is None or not _fits(ctx, call.tool_name, raw):
                 raise
@@ -100,9 +107,10 @@ class Tools:
         if self._session.blocked:
             raise SkipToolExecution(ToolDenied(str(self._session.blocked)))
         try:
-            if call.tool_name in self.wrapped:
-                return await execute(args)
-            return await self.execute(ctx, call.tool_name, args, _tool(ctx, call.tool_name), execute)
+            with self._session.run.running_tool():
+                if call.tool_name in self.wrapped:
+                    return await execute(args)
+                return await self.execute(ctx, call.tool_name, args, _tool(ctx, call.tool_name), execute)
         except (ApprovalRequired, CallDeferred) as deferral:
             if call.tool_call_id not in self._outcomes:
                 await self._before_deferral(ctx, call, args, deferral)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
@@ -15,6 +16,8 @@ __all__ = ['MASK', 'Detector', 'Field', 'TextStream']
 
 MASK = '[removed by a guardrail]'
 """Stands where refused content was, in anything that has to be kept."""
+
+DEFAULT_PLACEHOLDERS = re.compile(r'\[redacted:[a-z_]{1,40}[0-9]?\]')
 
 T = TypeVar('T')
 
@@ -78,6 +81,15 @@ class Detector:
     def sift_fields(self, fields: list[str]) -> Iterable[str]:
         """Those of `fields` that are worth asking `reads_field` and `reads_numbers` about."""
         return fields
+
+    @property
+    def placeholder_pattern(self) -> re.Pattern[str] | None:
+        """What matches every placeholder that it may write, if that is known."""
+        return None
+
+    def placeholders_for(self, findings: Sequence[Finding]) -> set[str]:
+        """The placeholders that it writes for these findings, if that is known."""
+        return set()
 
     def stream(self) -> TextStream | None:
         """A new stream, or `None` if the detector needs the whole text."""

@@ -22,6 +22,7 @@ Guards = GuardFunction | Sequence[GuardFunction]
 
 HIDDEN = GuardrailResult('block', 'This tool is not available.', guard='hidden_tools')
 _NOWHERE = Place()
+_TOOL_LISTS = ('hidden_tools', 'placeholders_ok')
 
 
 class GuardSet:
@@ -35,6 +36,7 @@ class GuardSet:
         tool_result: Guards | None = None,
         output: Guards | None = None,
         hidden_tools: Iterable[str] = (),
+        placeholders_ok: Iterable[str] = (),
         on_verdict: Listener | None = None,
     ) -> None:
         self.input = _chain('input', input)
@@ -42,6 +44,7 @@ class GuardSet:
         self.tool_result = _chain('tool_result', tool_result)
         self.output = _chain('output', output)
         self.hidden_tools = tool_names(hidden_tools, 'hidden_tools')
+        self.placeholders_ok = tool_names(placeholders_ok, 'placeholders_ok')
         if on_verdict is not None and (not callable(on_verdict) or is_async(on_verdict)):
             raise GuardrailUsageError('on_verdict must be a plain function. For async work, have it fill a queue.')
         self.on_verdict = on_verdict
@@ -55,6 +58,7 @@ class GuardSet:
             stage: [leaf for leaf in leaves if leaf.detector and leaf.mode == 'enforce']
             for stage, leaves in self._leaves.items()
         }
+        self._is_enforced = any(leaf.mode == 'enforce' for leaves in self._leaves.values() for leaf in leaves)
         self._listeners = (on_verdict,) if on_verdict else ()
         self._screens = {stage: _screen(leaves) for stage, leaves in self._leaves.items() if not on_verdict}
         self._memory = Memory()
@@ -83,8 +87,8 @@ class GuardSet:
 
     def __repr__(self) -> str:
         stages = (f'{stage}={[g.name for g in getattr(self, stage)]}' for stage in STAGES if getattr(self, stage))
-        hidden = [f'hidden_tools={sorted(self.hidden_tools)}'] if self.hidden_tools else []
-        return f'GuardSet({", ".join([*stages, *hidden])})'
+        tools = (f'{option}={sorted(getattr(self, option))}' for option in _TOOL_LISTS if getattr(self, option))
+        return f'GuardSet({", ".join([*stages, *tools])})'
 
     def _is_clear(self, stage: Stage, value: Any) -> bool:
         """Whether the chain need not run: it would allow the value, and nobody would be told."""
@@ -121,10 +125,11 @@ class GuardSet:
 
 
 def joined(sets: Sequence[GuardSet]) -> GuardSet:
-    """One set with the guards and hidden tools of them all, nested as middleware is: the first is outermost."""
+    """One set with the guards and lists of tools of them all, nested as middleware is: the first is outermost."""
     order = {stage: sets if stage in ('input', 'tool_args') else sets[::-1] for stage in STAGES}
     chains: dict[str, Any] = {s: [g for each in order[s] for g in getattr(each, s)] or None for s in STAGES}
-    return GuardSet(**chains, hidden_tools=[name for each in sets for name in each.hidden_tools])
+    tools: dict[str, Any] = {option: [n for each in sets for n in getattr(each, option)] for option in _TOOL_LISTS}
+    return GuardSet(**chains, **tools)
 
 
 def _screen(guards: Sequence[Guard]) -> Callable[[str], bool] | None:

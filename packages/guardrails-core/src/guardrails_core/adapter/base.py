@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from guardrails_core.adapter.judge import judges_at_work
 from guardrails_core.adapter.originals import Originals, fingerprint
+from guardrails_core.adapter.withheld import Withheld
 from guardrails_core.chain import Outcome, run_chain
 from guardrails_core.check import Check, Place, Record
 from guardrails_core.errors import GuardrailUsageError
@@ -47,6 +48,7 @@ class RunBase:
         self._listeners = (*self.guards._listeners, *([on_verdict] if on_verdict else []))
         self._place = Place()
         self._state = _State()
+        self._withheld = Withheld(guards)
 
     def at(
         self,
@@ -148,9 +150,10 @@ class RunBase:
         if check.records and (records := [record for record in check.records if not allows(record)]):
             self._report(check, None, records)
 
-    def _report(self, check: Check, outcome: Outcome | None, records: Iterable[Record]) -> None:
+    def _report(self, check: Check, outcome: Outcome | None, records: Sequence[Record]) -> None:
         if self._state.is_silent:
             return None
+        self._withheld.note_verdicts(check, records)
         chain = self.guards._leaves[check.stage]
         if len(self._sets) == 1:
             return report(records, check, outcome, self._listeners, chain)

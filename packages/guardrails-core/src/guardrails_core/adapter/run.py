@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from inspect import unwrap
 from itertools import pairwise
 from time import perf_counter
@@ -14,6 +15,7 @@ from guardrails_core.adapter.base import RunBase, allows
 from guardrails_core.adapter.encoded import decoded
 from guardrails_core.adapter.exceptions import hidden_texts, rebuilt
 from guardrails_core.adapter.overlap import overlapping
+from guardrails_core.adapter.withheld import enclosing
 from guardrails_core.chain import Outcome, run_chain
 from guardrails_core.check import Check, Record
 from guardrails_core.detector import MASK
@@ -24,6 +26,13 @@ from guardrails_core.parts import Parts
 from guardrails_core.stream import GuardedStream
 from guardrails_core.values import Survey
 from guardrails_core.verdict import ALLOW, GuardrailResult, Stage, ToolCallInfo
+
+_WRITTEN_BACK = (
+    'The call was not run. There is a placeholder in {arguments}, which stands for a value that was withheld from you. '
+    'The tool would get the placeholder, and not that value. Change only what you need to, and leave withheld values '
+    'out of the call. If that cannot be done, tell the user.'
+)
+_EXTENSION = re.compile(r'(?:\.[A-Za-z][A-Za-z0-9]{0,7}|\.7z)?\Z')
 
 
 class GuardRun(RunBase):
@@ -40,6 +49,8 @@ class GuardRun(RunBase):
         outcome = await self._judge(self.guards._sequential, Check('input', self._place), prompt)
         if self.guards._parallel and not outcome.refused:
             self._state.unjudged.append(outcome.value)
+        if not outcome.refused:
+            self._withheld.note_new(outcome.value)
         return outcome
 
     @property
@@ -89,12 +100,23 @@ class GuardRun(RunBase):
 
         try:
             outcome = await run_chain(self.guards._leaves[stage], value, check, sync=self._sync, wanted=wanted)
+            kept = MASK if outcome.refused else outcome.value
         except Blocked:
-            return MASK
+            kept = MASK
         finally:
             self._remember(asked, check)
             self._report_changes(check)
-        return MASK if outcome.refused else outcome.value
+        self.note_history(kept, call)
+        return kept
+
+    def note_history(self, value: Any, call: ToolCallInfo | None = None) -> None:
+        """Tell `written_back` of an old message that no guard screens. `history`, `settled` and `scrub` do so too."""
+        if not self._state.is_silent:
+            self._withheld.note_earlier(value, call)
+
+    def note_hidden_history(self) -> None:
+        """Tell `written_back` that the provider holds earlier turns, in which any placeholder may stand."""
+        self._withheld.has_hidden_history = True
 
     def settled(self, stage: Stage, texts: Iterable[str]) -> set[str]:
         """Old prompts or answers that `history` is sure to keep. One pass over a long conversation finds most."""
@@ -108,6 +130,8 @@ class GuardRun(RunBase):
             elif guard.mode == 'enforce':
                 memory = self._owner(guard)._memory
                 kept = {text for text in kept if not memory.knows(guard, text)}
+        if kept:
+            self.note_history(kept)
         return kept
 
     async def scrub(self, stage: Stage, value: Any, call: ToolCallInfo | None = None, *, is_json: bool = False) -> Any:
@@ -117,7 +141,18 @@ class GuardRun(RunBase):
         """
         check = Check(stage, self._place, call, masks=True, takes_any=True)
         subject, encoded = decoded(value) if is_json else (value, lambda cleaned: cleaned)
-        return encoded((await self._detect(check, subject)).value)
+        kept = encoded((await self._detect(check, subject)).value)
+        if stage != 'tool_args':
+            self.note_history(kept, call)
+        return kept
+
+    async def file_name(self, stage: Stage, name: str, call: ToolCallInfo | None = None) -> str:
+        """`scrub` for an attachment's name. Its extension stays, since providers read the file's type from it."""
+        stem = _EXTENSION.sub('', name, count=1)
+        extension = name[len(stem) :]
+        # The extension may hide a finding, as after a number, or be the end of one, as in an email address.
+        cleaned = await self.scrub(stage, await self.scrub(stage, stem, call) + extension, call)
+        return name if cleaned == name else str(cleaned).removesuffix(extension) + extension
 
     def enforces(self, stage: Stage, tool: str | None = None) -> bool:
         """Whether any guard can change or refuse a value at this stage, for this tool."""
@@ -200,10 +235,39 @@ class GuardRun(RunBase):
         """Run the detectors on what the application made of a judged answer, whatever its type."""
         return await self._detect(Check('output', self._place, takes_any=True), value)
 
+    def written_back(self, call: ToolCallInfo, *, resumed: bool = False) -> Outcome | None:
+        """The block for a call that holds the placeholder of a withheld value, whether or not its tool has guards.
+
+        Ask it of every call, with the arguments as recorded: before validation, and before a human is asked.
+        `resumed` says that this was done before the run paused.
+        """
+        self._withheld.calls[call.tool_call_id] = call
+        return None if resumed else self._written_back(call)
+
+    def _written_back(self, call: ToolCallInfo) -> Outcome | None:
+        if call.name in self.guards.placeholders_ok or not self.guards._is_enforced:
+            return None
+        check = Check('tool_args', self._place, call)
+        if not (names := self._withheld.arguments_holding(call.args, self._originals(check).restore)):
+            return None
+        arguments = f'the argument{"s" * (len(names) > 1)} {", ".join(map(repr, names))}'
+        return self._own_block(check, 'placeholders', _WRITTEN_BACK.format(arguments=arguments), call.args)
+
+    @contextmanager
+    def running_tool(self) -> Iterator[None]:
+        """Put it around a tool's work. A guarded agent that the tool runs then shares what has been withheld."""
+        token = enclosing.set((*enclosing.get(), self._withheld))
+        try:
+            yield
+        finally:
+            enclosing.reset(token)
+
     async def tool_call(self, call: ToolCallInfo, *, approved: bool = False) -> Outcome:
         """Judge a call with its validated arguments. `approved` says that a human has said yes to it."""
         if call.name in self.guards.hidden_tools:
             return Outcome('tool_args', HIDDEN, call.args)
+        if not (approved or call.tool_call_id in self._withheld.calls) and (refusal := self._written_back(call)):
+            return refusal
         check = Check('tool_args', self._place, call, approved)
         outcome = await self._late(check, call.args)
         if (
@@ -217,9 +281,12 @@ class GuardRun(RunBase):
     async def tool_result(self, call: ToolCallInfo, result: Any) -> Outcome:
         """Judge what a tool returned."""
         if not self.guards.tool_result:
+            self._withheld.note_new(result, call)
             return Outcome('tool_result', ALLOW, result)
         value = list(result) if isinstance(result, Iterator) and self.guards_tool(call.name) else result
         outcome = await self._judge(self.guards.tool_result, Check('tool_result', self._place, call), value)
+        if not outcome.refused:
+            self._withheld.note_new(outcome.value, call)
         return outcome._replace(changed=outcome.changed or value is not result)
 
     async def tool_error(self, call: ToolCallInfo, error: Exception) -> Exception:
@@ -248,10 +315,13 @@ class GuardRun(RunBase):
         problems = error.errors() if hasattr(error, 'errors') else ()
         fields = ', '.join(dict.fromkeys('.'.join(map(str, problem['loc'])) or 'the value' for problem in problems))
         message = f'Blocked by a guardrail: after its changes, {fields or "the value"} no longer fits the schema.'
-        verdict = GuardrailResult('block', message, guard='schema')
-        now = perf_counter()
-        self._report(Check(stage, self._place, call), None, [Record(Guard(bool, 'schema'), verdict, None, now, now)])
-        return Outcome(stage, verdict, None)
+        return self._own_block(Check(stage, self._place, call), 'schema', message, None)
+
+    def _own_block(self, check: Check, name: str, message: str, value: Any) -> Outcome:
+        """A block that comes from no guard in the set, reported under `name`."""
+        verdict, now = GuardrailResult('block', message, guard=name), perf_counter()
+        self._report(check, None, [Record(Guard(bool, name), verdict, None, now, now)])
+        return Outcome(check.stage, verdict, value)
 
     # Tools
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from guardrails_core.detector import Detector, Field, Share, TextStream, subject
 from guardrails_core.errors import GuardrailUsageError
 from guardrails_core.guard import Guard, GuardFunction, guard
 from guardrails_core.parts import Parts
-from guardrails_core.verdict import ALLOW, GuardrailResult, ToolCallInfo, ToolResultInfo
+from guardrails_core.verdict import ALLOW, Finding, GuardrailResult, ToolCallInfo, ToolResultInfo
 
 OnOther = Literal['raise', 'allow']
 
@@ -100,6 +101,13 @@ class _TextOnlyDetector(Detector):
 
     def check_value(self, value: object, mask: bool = False, share: Share = unshared) -> GuardrailResult:
         return self._inner.check_value(value, mask, share) if self._text_only.accepts(value) else ALLOW
+
+    @property
+    def placeholder_pattern(self) -> re.Pattern[str] | None:
+        return self._inner.placeholder_pattern
+
+    def placeholders_for(self, findings: Sequence[Finding]) -> set[str]:
+        return self._inner.placeholders_for(findings)
 
     def stream(self) -> TextStream | None:
         return self._inner.stream()

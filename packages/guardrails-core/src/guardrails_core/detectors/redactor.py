@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import compress
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from guardrails_core.detector import Detector, Field
 from guardrails_core.detectors.folding import fold
 from guardrails_core.detectors.pattern_detector import PatternDetector
 from guardrails_core.detectors.rule import FieldRule, Match, Rule, Span
+from guardrails_core.first_use import cached_property, setting_up
 from guardrails_core.verdict import Finding, GuardrailResult
 
 if TYPE_CHECKING:
@@ -82,6 +83,14 @@ class Redactor(PatternDetector):
         lowered = list(map(str.lower, fields))
         hinted = set(self._hints.suspects(lowered)) if self._field_rules else ()
         return compress(fields, map(hinted.__contains__, lowered))
+
+    @property
+    def placeholder_pattern(self) -> re.Pattern[str] | None:
+        return self._placeholders if self.redacts else None
+
+    def placeholders_for(self, findings: Sequence[Finding]) -> set[str]:
+        rules = set(map(attrgetter('rule'), findings)) if self.redacts else ()
+        return {self._placeholder.replace('{name}', rule) for rule in rules}
 
     def verdict(self, text: str, findings: list[Finding]) -> GuardrailResult:
         if self._refusal is not None:
@@ -188,7 +197,8 @@ class Redactor(PatternDetector):
 
     @cached_property
     def _hints(self) -> Scanner:
-        from guardrails_core.detectors.scanner import Scanner
+        with setting_up:
+            from guardrails_core.detectors.scanner import Scanner
 
         return Scanner([Rule(rule.name, rule.hint) for rule in self._field_rules])
 

@@ -37,7 +37,12 @@ def build(policy: Policy, base: Path, on_verdict: Listener | None) -> GuardSet:
             with located((stage, index)):
                 GuardSet(**alone)
             chains.setdefault(stage, []).append(alone[stage])
-    return GuardSet(**chains, hidden_tools=policy.hidden_tools or (), on_verdict=on_verdict)
+    return GuardSet(
+        **chains,
+        hidden_tools=policy.hidden_tools or (),
+        placeholders_ok=policy.placeholders_ok or (),
+        on_verdict=on_verdict,
+    )
 
 
 def _guard(entry: Entry, where: Where, base: Path) -> Guard:

@@ -279,6 +279,8 @@ class Policy(Section):
     output: Some[Entry] | None = None
     hidden_tools: list[Word] | None = None
     """Tools that the model is not offered, and cannot run."""
+    placeholders_ok: list[Word] | None = None
+    """Tools that may be given the placeholder of a withheld value."""
     schema_url: Word | None = Field(default=None, alias='$schema')
     """For editors. The loader ignores it."""
 
