@@ -50,6 +50,12 @@ SECRETS = [
     f'redis://cache:⟦{fake(5)}%40%2F{fake(7, 1)}⟧@10.0.0.5:6379',
     f'password＝⟦{fake(14)}⟧，然后登录',
     rf'"⟦{PEM_BEGIN}\r\n{fake(30)}\/{fake(33)}\r\n{PEM_END}⟧\r\n"',
+    f'&quot;⟦{KEY.replace("_", "&#95;")}⟧&quot;',
+    f'<password>⟦{fake(6)}&amp;{fake(6, 1)}&lt;7⟧</password>',
+    f'password=&#39;⟦{fake(12)}⟧&#39;&nbsp;next',
+    f'?password=⟦{fake(12)}⟧&amp;page=2',
+    f'password = "⟦{fake(9)}&quot;⟧"',
+    'flags &mask; R&D &#; &#99999999; &#xD800; &#0;',
     r'print("password:\n")',
     '100%25 of %s took %02d s in C:\\new\\table',
 ]
@@ -64,6 +70,11 @@ PERSONAL = [
     '⟦ren%C3%A9e%40example.fr⟧',
     r'\u003c⟦noor@example.org⟧\u003e',
     r'\u7535\u8bdd\uff1a⟦138 0013 8000⟧',
+    *(f'<td>⟦iris{at}example.org⟧</td>' for at in ('&#64;', '&#x40;', '&#0064;', '&commat;', '&amp;#64;')),
+    'mailto:⟦' + ''.join(f'&#{ord(char)};' for char in 'iris@example.org') + '⟧',
+    '&lt;⟦ren&eacute;e@example.fr⟧&gt;',
+    f'⟦{CARD.replace(" ", "&nbsp;")}⟧',
+    'Tel:&nbsp;⟦&#43;44&nbsp;20&#8209;7946&#8209;0958⟧',
     '⟦soﬁa@example.org⟧',
     r'"import pytest\n@pytest.fixture\ndef client(): ..."',
     '价格：１２８元（含税），共３件。',
@@ -121,6 +132,7 @@ def test_no_kind_of_escape_is_taken_for_plain_text():
 def test_decoded_spans_lead_back_to_the_text_that_they_came_from():
     rng = random.Random(0)
     pieces = ['a', '7', ' ', '汉', '，', r'\n', r'\u00e9', '%41', '%C3%A9', '%5Ct', '\x1b[0m', r'\u200b', '\u200b']
+    pieces += '&#64;', '&amp;lt;', '&#8203;'
     for _ in range(300):
         raw = ''.join(rng.choices(pieces, k=rng.choice([3, 12, 80]))) + '.'
         decoded = Decoded(raw)

@@ -115,6 +115,16 @@ def _read_backslash(token: str) -> str:
     return chr(int(name[1:], 16)) if name[1:] else {'n': '\n', 'r': '\r', 't': '\t'}.get(name, name)
 
 
+def _read_entity(token: str) -> str:
+    from html import unescape
+
+    return unescape(unescape(token))
+
+
+_ENTITY_NAMES = (
+    'amp|[lg]t|quot|apos|nbsp|thinsp|shy|zwn?j|ndash|hyphen|[lr][sd]quo|commat|period|plus|lowbar|colon|equals|sol|num'
+    '|excl|dollar|percnt|ast|[lr]par|szlig|[A-Za-z](?:acute|grave|uml|circ|tilde|cedil|ring|slash|caron)'
+)
 _HEX = '[0-9A-Fa-f]'
 _TAIL = f'%[89ABab]{_HEX}'
 LAYERS = (
@@ -132,39 +142,53 @@ LAYERS = (
         rf'\\{{1,7}}(?:u{_HEX}{{0,3}}|x1?)?',
         _read_backslash,
     ),
+    # `&amp;` may wrap a second encoding, as it does in feeds.
+    _layer(
+        '&',
+        f'&(?:amp;)?(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|{_ENTITY_NAMES});',
+        '&(?:amp;)?(?:#[0-9A-Fa-fxX]{0,7}|[A-Za-z]{1,6})?',
+        _read_entity,
+    ),
     _layer('\x1b', r'\x1b\[[0-9;:]{0,40}[mK]', r'\x1b(?:\[[0-9;:]{0,40})?', lambda token: ''),
     _layer('', f'[{RESIZED}]', '', lambda char: unicodedata.normalize('NFKC', char) if char in _LIGATURES else ''),
 )
 _ESCAPES = LAYERS[:-1]
+_PIECE = 65_536
 
 
 def may_hold_escape(text: str) -> bool:
     # The layers' leads, spelled out: a loop over them would add a tenth to a short scan.
-    return '%' in text or '\\' in text or '\x1b' in text
+    return '%' in text or '\\' in text or '&' in text or '\x1b' in text
 
 
 class _Step:
     """One layer's work on one text."""
 
-    def __init__(self, layer: Layer, parts: list[str], size: int) -> None:
-        """Decodes `parts` in place."""
-        self._tokens = parts[1::2]
-        parts[1::2] = read = list(map(layer.read, self._tokens))
-        self.count = len(read)
-        self.drops = '' in read
-        self._parts = parts
+    def __init__(self, layer: Layer, pieces: list[list[str]], size: int) -> None:
+        """Decodes the pieces of the text in place. Each is plain text and tokens in turn."""
+        self._tokens: list[str] = []
+        self.drops = False
+        for parts in pieces:
+            self._tokens += (tokens := parts[1::2])
+            parts[1::2] = read = list(map(layer.read, tokens))
+            self.drops |= '' in read
+        self.count = len(self._tokens)
+        self._pieces = pieces
         self._edges: tuple[list[int], list[int]] | None = None
         # Offsets are seldom needed, but for a few tokens they are cheaper to keep than the parts.
-        if self.count * 256 < size > 65_536:
+        if size > max(self.count * 256, 65_536):
             self.edges()
 
     def edges(self) -> tuple[list[int], list[int]]:
         """Each token's start and end in turn, then the end of the text: decoded, and raw."""
         if self._edges is None:
-            lengths = list(map(len, self._parts))
+            lengths = [0]
+            for parts in self._pieces:
+                lengths[-1] += len(parts[0])
+                lengths += map(len, parts[1:])
             decoded = list(accumulate(lengths))
             lengths[1::2] = map(len, self._tokens)
-            self._edges, self._parts = (decoded, list(accumulate(lengths))), []
+            self._edges, self._pieces = (decoded, list(accumulate(lengths))), []
         return self._edges
 
     def back(self, start: int, end: int) -> Span:
@@ -183,20 +207,25 @@ class Decoded:
     def __init__(self, raw: str) -> None:
         self.raw = self.text = raw
         self.steps: list[_Step] = []
-        for layer in _ESCAPES:
-            if layer.lead in self.text:
-                self._apply(layer)
+        self._apply(_ESCAPES)
 
     def resize(self, chars: Iterable[str]) -> None:
         """Fold these characters of `RESIZED` too. Looking for all of them would be slow."""
-        for char in sorted(chars):
-            self._apply(LAYERS[-1]._replace(lead=char, token=re.compile(f'({char})')))
+        self._apply([LAYERS[-1]._replace(lead=char, token=re.compile(f'({char})')) for char in sorted(chars)])
 
-    def _apply(self, layer: Layer) -> None:
-        if len(parts := layer.split(self.text)) > 1:
-            size, self.text = len(self.text), ''  # One copy fewer at the peak.
-            self.steps.append(_Step(layer, parts, size))
-            self.text = ''.join(parts)
+    def _apply(self, layers: Iterable[Layer]) -> None:
+        """It works on pieces, so that a layer copies only those that have its escapes."""
+        size = len(self.text)
+        pieces = _cut_at_lines(self.text) if size > _PIECE else [self.text]
+        for layer in layers:
+            if size <= _PIECE and layer.lead not in pieces[0]:
+                continue
+            split = list(map(layer.split, pieces))
+            if max(map(len, split)) > 1:
+                self.text, pieces = '', []  # Two copies fewer at the peak.
+                self.steps.append(_Step(layer, split, size))
+                pieces = list(map(''.join, split))
+        self.text = self.text or ''.join(pieces)
 
     def raw_span(self, start: int, end: int) -> Span:
         for step in reversed(self.steps):
@@ -215,6 +244,16 @@ class Decoded:
             elif step.drops:
                 spans += compress(own, map(eq, edges[::2], edges[1::2]))
         return sorted(spans)
+
+
+def _cut_at_lines(text: str) -> list[str]:
+    """No escape holds a line break."""
+    pieces: list[str] = []
+    start = 0
+    while (end := text.find('\n', start + _PIECE)) > 0:
+        pieces.append(text[start:end])
+        start = end
+    return [*pieces, text[start:]]
 
 
 def fold(text: str) -> str:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from guardrails_core.detector import Detector, Field
+from guardrails_core.detectors.encoded import decoded_text
 from guardrails_core.detectors.folding import fold
 from guardrails_core.detectors.pattern_detector import PatternDetector
 from guardrails_core.detectors.rule import FieldRule, Match, Rule, Span
@@ -40,6 +41,7 @@ class Redactor(PatternDetector):
         recipe: partial[Detector],
         *,
         rules: Sequence[Rule],
+        encoded: Rule,
         field_rules: Sequence[FieldRule],
         extra: Mapping[str, re.Pattern[str]],
         allow: Collection[str | re.Pattern[str]],
@@ -47,6 +49,8 @@ class Redactor(PatternDetector):
         refusal: str | None,
     ) -> None:
         """With a `refusal`, it blocks with that message instead of redacting."""
+        self._encoded_rule = len(rules)
+        rules = [*rules, encoded]
         super().__init__(recipe, rules, list(extra.values()))
         self.redacts = refusal is None
         self._field_rules = tuple(field_rules)
@@ -156,12 +160,22 @@ class Redactor(PatternDetector):
 
     def _wanted(self, text: str, matches: list[Match]) -> list[Match]:
         """Without allowed values, and without the placeholders that an earlier pass left."""
+        if self._encoded_rule in map(attrgetter('rule'), matches):
+            matches = list(self._with_base64_read(text, matches))
         if self._allowed_values or self._allowed_patterns:
             matches = self._outside_allowed(text, matches)
         if self._placeholder == PLACEHOLDER and not _is_near_default_placeholder(text, matches):
             return matches
         marks = [mark.span() for mark in self._placeholders.finditer(text)]
         return [match for match in matches if not _is_placeholder(text, match, marks)]
+
+    def _with_base64_read(self, text: str, matches: list[Match]) -> Iterator[Match]:
+        """Encoded text is a match only if it has a finding, and takes the name of the first."""
+        for match in matches:
+            if match.rule != self._encoded_rule:
+                yield match
+            elif inside := self.find(decoded_text(fold(text[match.start : match.end]))):
+                yield match._replace(rule=self._names.index(inside[0].rule))
 
     def _outside_allowed(self, text: str, matches: list[Match]) -> list[Match]:
         """Another rule may match part of an allowed value, such as a card number in an IBAN."""

@@ -46,6 +46,11 @@ class Rule(NamedTuple):
     Triggers that share a gate are compiled when it is first seen, and looked for only near it. That suits those with
     no literal in them, which are ten times slower to find, and common words that matter only beside a number.
     """
+    backwards: str | None = None
+    """For a match that may begin any distance before its trigger, in place of `before`.
+
+    This regex reads the text in reverse, from the end of the trigger to where `pattern` is to be tried.
+    """
 
 
 class FieldRule(NamedTuple):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from guardrails_core.detector import Field, Share, unshared
@@ -18,6 +18,7 @@ from guardrails_core.detectors.database import Hit
 from guardrails_core.detectors.expressions import opening
 from guardrails_core.detectors.reading import Reading, has_rare
 from guardrails_core.detectors.rule import Answer, FieldRule, Match, Rule, Span
+from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.second_reading import SecondReading
 from guardrails_core.detectors.triggers import Trigger, Triggers
 from guardrails_core.first_use import cached_property
@@ -58,6 +59,8 @@ class _Matcher:
         return re.compile(f'{flags}(?s:.){{0,{self.furthest - self.nearest}}}?(?={pattern})', re.ASCII)
 
     def matches(self, text: str, ends: Iterable[int], position: int) -> list[Match]:
+        if self.rule.backwards:
+            return list(self._far_matches(self.rule.backwards, text, ends, position))
         found: list[Match] = []
         nearest, furthest, confirm = self.nearest, self.furthest, self.rule.confirm
         rejected_until = retries = 0
@@ -93,6 +96,20 @@ class _Matcher:
                 rejected_until = match.end()
         return found
 
+    def _far_matches(self, backwards: str, text: str, ends: Iterable[int], position: int) -> Iterator[Match]:
+        """No text is read back over twice, and a rejected match is not tried again from within."""
+        confirm = self.rule.confirm
+        for end in ends:
+            while position < end:
+                start = _read_back(ascii_regex(backwards), text, position, end)
+                if not (match := self._pattern.match(text, start)):
+                    position = end
+                    break
+                position = match.end()
+                if position >= end:
+                    spans = _spans(confirm(match) if confirm else True, match.span(self._value))
+                    yield from (Match(first, last, self.index, start) for first, last in spans)
+
     def _glimpse(self, text: str, start: int, until: int, refused: set[str]) -> list[Match]:
         """Judges a match by its opening. If that is accepted and goes on, all up to `until` is taken with it."""
         stop, confirm = start + _GLIMPSE, self.rule.confirm
@@ -101,6 +118,17 @@ class _Matcher:
         if not (spans := _spans(confirm(match) if confirm else True, match.span(self._value))) and len(refused) < 64:
             refused.add(seen)
         return [Match(first, until if last == stop else last, self.index, start) for first, last in spans]
+
+
+def _read_back(backwards: re.Pattern[str], text: str, floor: int, end: int) -> int:
+    """How far back from `end` a reversed pattern reads. Only as much text is reversed as that takes."""
+    size = 4 * _GLIMPSE
+    while True:
+        match = backwards.match(text[max(end - size, floor) : end][::-1])
+        length = match.end() if match else 0
+        if end - size <= floor or length < size - _GLIMPSE:
+            return end - length
+        size *= 8
 
 
 def _extra_span(match: re.Match[str]) -> Span:

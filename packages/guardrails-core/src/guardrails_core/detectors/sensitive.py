@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from guardrails_core.detector import Detector
 from guardrails_core.detectors import rules
+from guardrails_core.detectors.encoded import ENCODED_PERSONAL_DATA, ENCODED_SECRETS
 from guardrails_core.detectors.redactor import PLACEHOLDER, Redactor
 from guardrails_core.detectors.rule import FieldRule, Rule
 from guardrails_core.errors import GuardrailUsageError
@@ -17,15 +18,19 @@ from guardrails_core.errors import GuardrailUsageError
 class _Family(NamedTuple):
     factory: str
     rules: Sequence[Rule]
+    encoded: Rule
     field_rules: Sequence[FieldRule]
     aliases: Mapping[str, Sequence[str]]
     refusal: str
 
 
-_SECRETS = _Family('secret_data', rules.SECRET_RULES, rules.SECRET_FIELD_RULES, {}, 'Blocked: it contains a secret')
+_SECRETS = _Family(
+    'secret_data', rules.SECRET_RULES, ENCODED_SECRETS, rules.SECRET_FIELD_RULES, {}, 'Blocked: it contains a secret'
+)
 _PERSONAL = _Family(
     'personal_data',
     rules.PERSONAL_RULES,
+    ENCODED_PERSONAL_DATA,
     rules.PERSONAL_FIELD_RULES,
     rules.PERSONAL_ALIASES,
     'Blocked: it contains personal data',
@@ -84,6 +89,7 @@ def _build(family: _Family, only: Any, extra: Any, allow: Any, placeholder: Any,
     return Redactor(
         partial(factory, only=only, extra=patterns, allow=allowed, placeholder=placeholder, action=action),
         rules=[rule for rule in family.rules if rule.name in names and (rule.default or only is not None)],
+        encoded=family.encoded,
         field_rules=[rule for rule in family.field_rules if rule.name in names],
         extra=patterns,
         allow=allowed,

@@ -86,6 +86,10 @@ def has_words(value: str) -> bool:
     return len(words) > 1 and max(map(len, words)) > 3 and sum(map(len, words)) >= 0.4 * len(value[:_SAMPLE])
 
 
+def is_drawn(value: str, shortest: int) -> bool:
+    return len(value) >= shortest and looks_random(value) and not has_words(value)
+
+
 def _is_rough(runs: list[str]) -> bool:
     pairs = [pair for run in runs for pair in map(add, run, run[1:])]
     return sum(map(_smooth_pairs().__contains__, pairs)) <= len(pairs) * (1 - _ROUGH_SHARE)

@@ -19,8 +19,8 @@ from guardrails_core.detectors.rules.credentials.names import (
     kind_of,
     qualifies,
 )
-from guardrails_core.detectors.rules.credentials.values import Setting, is_basic_login, is_credential, is_drawn
-from guardrails_core.detectors.rules.looks import is_uuid
+from guardrails_core.detectors.rules.credentials.values import Setting, is_basic_login, is_credential
+from guardrails_core.detectors.rules.looks import is_drawn, is_uuid
 from guardrails_core.detectors.rules.patterns import keep_behind, regex, text_behind
 
 # A quote with a letter right behind it was escaped, or is part of the value.

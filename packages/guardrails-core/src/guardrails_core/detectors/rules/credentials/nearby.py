@@ -10,8 +10,8 @@ import re
 from guardrails_core.detectors.rule import Rule
 from guardrails_core.detectors.rules.credentials.named import KEEP_NAME, RANDOM_OPENING, Name
 from guardrails_core.detectors.rules.credentials.names import Kind, kind_of, qualifies
-from guardrails_core.detectors.rules.credentials.values import is_credential, is_drawn
-from guardrails_core.detectors.rules.looks import is_digest_shaped, words_of
+from guardrails_core.detectors.rules.credentials.values import is_credential
+from guardrails_core.detectors.rules.looks import is_digest_shaped, is_drawn, words_of
 from guardrails_core.detectors.rules.patterns import regex, word_set
 
 _KEYWORD = '(?i:key|token|secret|password)'

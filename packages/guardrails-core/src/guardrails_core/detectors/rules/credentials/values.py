@@ -117,10 +117,6 @@ def is_held_password(value: str) -> bool:
     return not is_reference and _CREDENTIAL_WORDS.isdisjoint(words) and len(set(value)) > 1
 
 
-def is_drawn(value: str, shortest: int) -> bool:
-    return len(value) >= shortest and looks_random(value) and not has_words(value)
-
-
 def is_basic_login(value: str) -> bool:
     """Whether it is `user:password` in base64."""
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from guardrails_core.detectors.rule import Rule, Span
-from guardrails_core.detectors.rules.looks import has_words, is_digest_shaped, is_stand_in, looks_random
+from guardrails_core.detectors.rules.looks import has_words, is_digest_shaped, is_drawn, is_stand_in, looks_random
 from guardrails_core.detectors.rules.patterns import regex
 from guardrails_core.detectors.rules.vendors.shape import ALNUM, BASE64, START, URL_SAFE, token
 
@@ -27,6 +27,14 @@ _PREFIXED_PEM = (
     rf'-{{5}}BEGIN {_LABEL}(?:[^\n]{{0,8}}+\n[^\n]{{1,100}}?(?<!{_LINE}){_LINE}{{64,76}}+(?=["\'\r\n]|\Z))++'
     rf'(?:(?:[^\n]{{0,8}}+\n[^\n]{{1,180}}+)??[^\n]{{0,8}}+\n[^\n]{{1,100}}?{_END})?'
 )
+# The end of a block, as `tail` or a second page shows it. The gap between its lines reads the same in reverse.
+_MARK = r"""[\s"'`,;\\>#*|]{1,40}+"""
+_BREAK = rf'{_MARK}(?:\+{_MARK})?+'
+_LONG_LINE = f'(?:{_LINE}{{4}}){{4}}{_LINE}*+'
+_PEM_END = rf'(?<!{_LINE})(?:{_LONG_LINE}(?:{_BREAK})?+)++(?:{_LINE}{{1,15}}+(?:{_BREAK})?+){{0,2}}+{_END}'
+_PEM_END_BACKWARDS = (
+    rf'(?: DNE ?-{{3,5}}+)(?:(?:{_BREAK})?+{_LINE}{{1,15}}+(?!{_LINE})){{0,2}}+(?:(?:{_BREAK})?+{_LONG_LINE})++'
+)
 _PUTTY = (
     r'PuTTY-User-Key-File-\d: [^\n]{1,60}+(?:\n[^\n]{0,120}+){1,40}?\n[ \t]{0,40}Private-Lines: \d{1,3}'
     rf'(?:\s{{1,40}}(?!Private-MAC){_LINE}{{4,}}+(?![^\r\n"\']))++(?:\s{{1,40}}Private-MAC: [0-9a-f]++)?'
@@ -46,6 +54,13 @@ def _pem_block(match: re.Match[str]) -> bool | Span:
         is_prose = last and last.strip().isalpha() and not looks_random(last.strip())
         return (match.start(), match.end('body')) if is_prose else True
     return False
+
+
+def _pem_end(match: re.Match[str]) -> bool | Span:
+    """Lines of words, such as the path of the file, may come before the key."""
+    lines = regex(_LONG_LINE).finditer(match.string, *match.span())
+    first = next((line for line in lines if len(line[0]) >= 64 or is_drawn(line[0], 16)), None)
+    return first is not None and not is_stand_in(first[0]) and (first.start(), match.end())
 
 
 def _is_key_material(match: re.Match[str]) -> bool:
@@ -73,6 +88,7 @@ KEY_RULES = (
         'private_key', _PEM, 'BEGIN [A-Z0-9]', 6, _pem_block, about='PEM, OpenSSH, PGP, PuTTY, JWK or age private key'
     ),
     Rule('private_key', _PREFIXED_PEM, '-----BEGIN '),
+    Rule('private_key', _PEM_END, '--- ?END ', confirm=_pem_end, backwards=_PEM_END_BACKWARDS),
     Rule('private_key', _PUTTY, 'PuTTY-User-Key'),
     token('private_key', '', 'AGE-SECRET-KEY-', r'(?:PQ-)?1' + ALNUM % 40),
     # A PEM block in base64 once more, as in Kubernetes files. These are its first bytes.
