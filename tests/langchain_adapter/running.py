@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from guardrails_core import GuardSet
 from guardrails_core.testing.canary import everything_in, leaks
-from guardrails_langchain import Guardrails
+from guardrails_langchain import Guardrails, with_guarded_input
 from tests.langchain_adapter.scripted import Tracer
 
 MODES = ['messages', 'values', 'updates', 'custom', 'checkpoints', 'tasks', 'debug', 'tools']
@@ -18,7 +18,7 @@ MODES = ['messages', 'values', 'updates', 'custom', 'checkpoints', 'tasks', 'deb
 
 def guarded(model, tools=(), *, before=(), after=(), response_format=None, state_schema=None, **guards):
     """An agent with a checkpointer, and `Guardrails` between the middleware `before` and `after`."""
-    return create_agent(
+    agent = create_agent(
         model,
         tools,
         middleware=[*before, Guardrails(GuardSet(**guards)), *after],
@@ -26,6 +26,7 @@ def guarded(model, tools=(), *, before=(), after=(), response_format=None, state
         state_schema=state_schema,
         checkpointer=InMemorySaver(),
     )
+    return with_guarded_input(agent)
 
 
 @dataclass

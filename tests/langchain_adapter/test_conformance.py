@@ -13,7 +13,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from guardrails_core.testing import Call, cases, input_cases
-from guardrails_core.testing.canary import everything_in
 from guardrails_langchain import Guardrails, with_guarded_input
 from tests.langchain_adapter.running import MODES
 from tests.langchain_adapter.scripted import Model, Tracer
@@ -22,13 +21,9 @@ pytestmark = pytest.mark.anyio
 
 
 class AsyncDriver:
-    """`ainvoke`, and `astream` in every mode at once, with the middleware alone.
+    """`ainvoke`, and `astream` in every mode at once. Every event, trace and checkpoint is reported whole."""
 
-    LangGraph records its input before any middleware runs. So the caller's own messages are taken out of the events,
-    traces and older checkpoints that it reports. The thread's latest state is reported whole.
-    """
-
-    limits = ()
+    limits = ('parallel',)
     strategy = ProviderStrategy
     exporter = None
 
@@ -37,13 +32,19 @@ class AsyncDriver:
         self.exporter.clear()
         self.saver, self.tracer = InMemorySaver(), Tracer()
         self.config = {'configurable': {'thread_id': 'thread'}, 'callbacks': [self.tracer]}
-        self.supplied, self.unsent = [], list(script.history)
-        self.agent = create_agent(
+        self.unsent = list(script.history)
+        self.agent = self.build(script)
+
+    def build(self, script):
+        return with_guarded_input(self.unwrapped(script, self.saver))
+
+    def unwrapped(self, script, saver):
+        return create_agent(
             Model(respond=self.respond),
             script.tools,
             middleware=[Guardrails(script.guards, trace_content=True)],
             response_format=script.output_type and self.strategy(script.output_type),
-            checkpointer=self.saver,
+            checkpointer=saver,
         )
 
     def respond(self, messages, names):
@@ -54,7 +55,6 @@ class AsyncDriver:
 
     async def turn(self, prompt):
         messages, self.unsent = [*self.unsent, ('user', prompt)], []
-        self.supplied += [text for _, text in messages]
         given = {'messages': messages}
         while True:
             run = self.stream if self.script.stream else self.invoke
@@ -73,28 +73,21 @@ class AsyncDriver:
                 self.receive(*event)
 
     def receive(self, mode, event):
-        self.script.observe(event if mode in ('messages', 'updates', 'tools') else self.without_input(event))
+        self.script.observe(event)
         if mode == 'messages' and isinstance(event[0], AIMessage) and event[1]['langgraph_node'] == 'model':
             self.script.show(str(event[0].text))
 
-    def without_input(self, thing):
-        lines = {line for text in self.supplied for line in text.splitlines()}
-        return [line for line in everything_in(thing).splitlines() if line not in lines]
-
     async def history(self):
         saved = [(each.checkpoint, each.metadata, each.pending_writes) for each in self.saver.list(None)]
-        return (await self.agent.aget_state(self.config)).values, self.without_input(saved)
+        return (await self.agent.aget_state(self.config)).values, saved
 
     def spans(self):
-        return [span.to_json() for span in self.exporter.get_finished_spans()], self.without_input(
-            self.tracer.recorded()
-        )
+        return [span.to_json() for span in self.exporter.get_finished_spans()], self.tracer.recorded()
 
 
 class SyncDriver(AsyncDriver):
     """`invoke` and `stream`, with the other strategy for structured output."""
 
-    limits = ('parallel',)
     strategy = ToolStrategy
 
     async def invoke(self, *args, **kwargs):
@@ -106,12 +99,12 @@ class SyncDriver(AsyncDriver):
 
 
 class EventsDriver(AsyncDriver):
-    """`astream_events`, storing only at the end of a run. Then not even the input is in any checkpoint."""
+    """`astream_events`, storing only at the end of a run."""
 
     async def stream(self, *args, **kwargs):
         async with aclosing(self.agent.astream_events(*args, version='v2', durability='exit', **kwargs)) as events:
             async for event in events:
-                self.script.observe(self.without_input(event))
+                self.script.observe(event)
                 if event['event'] == 'on_chat_model_stream':
                     self.script.show(str(event['data']['chunk'].text))
 
@@ -119,29 +112,32 @@ class EventsDriver(AsyncDriver):
         return [(each.checkpoint, each.metadata, each.pending_writes) for each in self.saver.list(None)]
 
 
-class GuardedInput:
-    """Makes a driver use `with_guarded_input`, and report every event, trace and checkpoint whole."""
+class UnwrappedDriver(AsyncDriver):
+    """The middleware alone, where the application keeps the conversation. Parallel guards then overlap the model.
 
-    limits = ('parallel',)
+    LangGraph gives its input to tracers and to the events that repeat the state, so those are not reported.
+    """
 
-    def __init__(self, script):
-        super().__init__(script)
-        self.agent = with_guarded_input(self.agent)
+    limits = ()
 
-    def without_input(self, thing):
-        return thing
+    def build(self, script):
+        self.messages = list(script.history)
+        return self.unwrapped(script, None)
 
+    async def turn(self, prompt):
+        given, state = {'messages': [*self.messages, ('user', prompt)]}, None
+        modes = ['values', 'updates', *['messages'] * self.script.stream]
+        async with aclosing(self.agent.astream(given, stream_mode=modes, context=self.script.deps)) as events:
+            async for mode, event in events:
+                if mode == 'values':
+                    state = event
+                else:
+                    self.receive(mode, event)
+        self.messages = state['messages']
+        return state.get('structured_response') or str(self.messages[-1].text)
 
-class GuardedAsyncDriver(GuardedInput, AsyncDriver):
-    pass
-
-
-class GuardedSyncDriver(GuardedInput, SyncDriver):
-    pass
-
-
-class GuardedEventsDriver(GuardedInput, EventsDriver):
-    pass
+    async def history(self):
+        return [message for message in self.messages if not isinstance(message, tuple)]
 
 
 CURRENT = ContextVar('driver')
@@ -161,6 +157,8 @@ def shared_agent(guards):
 
 class CrowdDriver(AsyncDriver):
     """For the case of many runs, which reads no trace. A sync run cannot be cancelled; see test_runs.py for threads."""
+
+    limits = ()
 
     def __init__(self, script):
         self.script, self.agent = script, shared_agent(script.guards)
@@ -198,9 +196,7 @@ CASES = [
     *cases_of(CrowdDriver),
     *cases_of(SyncDriver),
     *cases_of(EventsDriver, lambda case: case.stream),
-    *cases_of(GuardedAsyncDriver),
-    *cases_of(GuardedSyncDriver, is_about_input),
-    *cases_of(GuardedEventsDriver, lambda case: case.stream and is_about_input(case)),
+    *cases_of(UnwrappedDriver, is_about_input),
 ]
 
 

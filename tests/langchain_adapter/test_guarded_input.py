@@ -70,7 +70,9 @@ def test_a_guard_runs_once_and_is_told_what_it_is_told_in_the_graph(thread):
             return True
 
         options = {'checkpointer': InMemorySaver(), 'context_schema': User, 'name': 'support'}
-        agent = create_agent(saying('done'), middleware=[Guardrails(GuardSet(input=[note]))], **options)
+        agent = create_agent(
+            saying('done'), middleware=[Guardrails(GuardSet(input=[guard(note, mode='monitor')]))], **options
+        )
         thread(wrap(agent)).send('one', context={'name': 'ann'}).send('two', context=User('bo'))
         return seen
 
@@ -101,7 +103,9 @@ def test_as_a_node_of_a_graph_that_stores_nothing():
 def test_inside_a_tool_it_reads_the_thread_that_it_would_read_unwrapped(outer_saver, config):
     def told(wrap):
         seen = []
-        note = Guardrails(GuardSet(input=[lambda ctx, prompt: seen.append(ctx.messages) or True]))
+        note = Guardrails(
+            GuardSet(input=[guard(lambda ctx, prompt: seen.append(ctx.messages) or True, mode='monitor')])
+        )
         inner = wrap(create_agent(saying('done'), middleware=[note], checkpointer=InMemorySaver()))
 
         def ask():

@@ -3,6 +3,7 @@ from base64 import b64encode
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import before_agent
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -14,7 +15,7 @@ from guardrails_core.detectors import redact_personal_data, redact_secrets
 from guardrails_core.testing.canary import CANARY, KEY, everything_in, leaks
 from guardrails_core.testing.props import PLACEHOLDER, Crash, Spy, crash
 from guardrails_core.testing.trial import REFUSAL
-from guardrails_langchain import Guardrails, refusal
+from guardrails_langchain import Guardrails, refusal, with_guarded_input
 from tests.langchain_adapter.running import guarded
 from tests.langchain_adapter.scripted import calling, saying
 
@@ -95,7 +96,8 @@ def test_a_long_history_is_screened_message_by_message_and_stage_by_stage(thread
 
 def paused_before_the_model(model, **guards):
     middleware = [Guardrails(GuardSet(**guards))]
-    return create_agent(model, middleware=middleware, checkpointer=InMemorySaver(), interrupt_before=['model'])
+    agent = create_agent(model, middleware=middleware, checkpointer=InMemorySaver(), interrupt_before=['model'])
+    return with_guarded_input(agent)
 
 
 def test_a_block_holds_when_the_run_is_resumed(thread):
@@ -111,12 +113,56 @@ def test_a_message_added_on_resume_is_screened(thread):
     assert model.requests[0][-1].text == chat.messages[1].text == PLACEHOLDER
 
 
-def test_langgraph_records_its_input_unless_it_stores_only_on_exit(thread):
-    def leaks_with(**options):
-        return thread(guarded(saying('done'), input=[redact_secrets])).send(KEY, **options).leaks
+@pytest.mark.parametrize('each', [redact_secrets, Spy(), guard(Spy(), parallel=True)])
+def test_an_agent_that_would_store_raw_prompts_is_refused(thread, each):
+    model = saying('done')
+    chat = thread(create_agent(model, middleware=[Guardrails(GuardSet(input=each))], checkpointer=InMemorySaver()))
+    with pytest.raises(GuardrailUsageError, match=r'checkpointer.*with_guarded_input'):
+        chat.send('hello')
+    assert not model.requests
+    assert [message.text for message in chat.messages] == [MASK]
 
-    assert leaks_with() == ['events', 'traces', 'checkpoints']
-    assert leaks_with(durability='exit') == ['events', 'traces']
+
+@pytest.mark.parametrize('guards', [{'output': redact_secrets}, {'input': guard(redact_secrets, mode='monitor')}])
+def test_an_agent_with_no_enforced_input_guard_needs_no_wrapper(thread, guards):
+    agent = create_agent(saying('done'), middleware=[Guardrails(GuardSet(**guards))], checkpointer=InMemorySaver())
+    assert thread(agent).send().messages[-1].text == 'done'
+
+
+def test_a_message_written_with_update_state_is_stored_clean(thread):
+    chat = thread(guarded(saying('done'), input=[redact_secrets])).send()
+    chat.agent.update_state(chat.config, {'messages': [HumanMessage(KEY)]})
+    asyncio.run(chat.agent.aupdate_state(chat.config, {'messages': [('user', KEY)]}))
+    assert [message.text for message in chat.messages] == ['hello', 'done', PLACEHOLDER, PLACEHOLDER]
+    assert not chat.leaks
+
+
+@pytest.mark.parametrize(
+    'block',
+    [
+        lambda name: {'type': 'file', 'base64': 'AAAA', 'mime_type': 'application/pdf', 'filename': name},
+        lambda name: {'type': 'file', 'base64': 'AAAA', 'mime_type': 'application/pdf', 'extras': {'filename': name}},
+        lambda name: {'type': 'file', 'file': {'file_data': 'data:application/pdf;base64,AAAA', 'filename': name}},
+    ],
+)
+def test_a_file_name_is_screened_and_keeps_its_extension(thread, block):
+    def fetch():
+        """Fetch a file."""
+        return [block('bill for kim@example.org.pdf')]
+
+    model = saying(calling('fetch'), 'done')
+    agent = guarded(model, [fetch], input=[redact_personal_data], tool_result=[redact_personal_data])
+    chat = thread(agent).send([HumanMessage(fetch()), AIMessage('Yes?'), HumanMessage(fetch())])
+    for messages in (model.requests[-1], chat.messages):
+        assert all('bill for [redacted:email].pdf' in str(messages[place].content) for place in (0, 2, 4))
+    assert 'kim@' not in everything_in([chat.events, chat.tracer.recorded()])
+
+
+@before_agent
+def expand(state, runtime):
+    """It writes a prompt inside the graph, where it is stored before the guards see it."""
+    prompt = state['messages'][-1]
+    return {'messages': [HumanMessage(CANARY, id=prompt.id)]} if prompt.text == 'expand' else None
 
 
 class Answer(BaseModel):
@@ -134,9 +180,9 @@ def test_a_prompt_that_a_parallel_guard_ends_the_run_on_leaves_the_thread(thread
         return CANARY not in prompt
 
     model = saying(calling('Answer', text='done') if response_format else 'done')
-    chat = thread(guarded(model, input=[guard(check, parallel=True)], response_format=response_format))
+    chat = thread(guarded(model, before=[expand], input=[guard(check, parallel=True)], response_format=response_format))
     with pytest.raises(error):
-        chat.send(CANARY, durability=durability)
+        chat.send('expand', durability=durability)
     assert [message.text for message in chat.messages] == [MASK]
     chat.send('next', durability=durability)
     assert [message.text for message in model.requests[-1]] == [MASK, 'next']
@@ -147,7 +193,7 @@ def test_a_crash_on_an_old_message_leaves_no_raw_prompt_in_the_thread(thread):
     chat = thread(guarded(model, input=[redact_secrets, guard(crash, history=True)]))
     with pytest.raises(Crash):
         chat.send([('user', 'hi'), ('ai', 'yes?'), ('user', KEY)])
-    assert [message.text for message in chat.messages] == ['hi', 'yes?', MASK]
+    assert not chat.leaks
     assert not model.requests
 
 

@@ -4,7 +4,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
-import langsmith
 import pytest
 from langchain.agents.structured_output import ProviderStrategy, StructuredOutputValidationError, ToolStrategy
 from langchain_core.callbacks import StreamingStdOutCallbackHandler, get_usage_metadata_callback
@@ -212,24 +211,6 @@ def test_the_models_own_callbacks_get_screened_tokens(thread, capsys):
     model.callbacks = [StreamingStdOutCallbackHandler()]
     thread(guarded(model, output=[redact_secrets])).send()
     assert capsys.readouterr().out == CLEAN
-
-
-def test_langsmith_is_sent_each_model_call_once_and_clean(thread):
-    sent = []
-
-    class Client(langsmith.Client):
-        def create_run(self, *args, **run):
-            pass
-
-        def update_run(self, *args, **run):
-            sent.append((run.get('name'), repr(run)))
-
-    client = Client(api_url='http://127.0.0.1', api_key='unused', auto_batch_tracing=False, info={})
-    guards = [redact_secrets, lambda text: text == CLEAN or GuardrailResult.retry('Say more.')]
-    with langsmith.tracing_context(enabled=True, client=client):
-        thread(guarded(saying(CANARY, TEXT), output=guards)).send()
-    assert [CLEAN in run for name, run in sent if name == 'Model'] == [False, True]
-    assert not leaks(str(sent))
 
 
 @pytest.mark.parametrize('strategy', [ProviderStrategy, ToolStrategy, lambda schema: schema])

@@ -22,9 +22,10 @@ from pydantic import BaseModel
 
 from guardrails_core import GuardrailUsageError
 from guardrails_core.adapter import complete
+from guardrails_langchain.history import screen_history
 from guardrails_langchain.middleware import Guardrails
 from guardrails_langchain.prompts import screened_input
-from guardrails_langchain.run_state import RUN_KEY
+from guardrails_langchain.run_state import RUN_KEY, Hook
 
 Agent = TypeVar('Agent', bound=CompiledStateGraph[Any, Any, Any, Any])
 
@@ -68,18 +69,36 @@ class _GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         channel = channel.from_checkpoint('')
         graph = _copied(self, CompiledStateGraph, channels={**self.channels, RUN_KEY: channel})
         given, with_messages = _messages_in(input)
-        if not given:
-            return graph, input
-
         resent = {message.id for message in given}
-        stored = [message for message in await self._stored(config, sync=sync) if message.id not in resent]
-        messages, runtime = [*stored, *given], self._runtime(context)
+        stored = [each for each in await self._stored(config, sync=sync) if each.id not in resent] if given else []
+        messages = [*stored, *given]
+        for hook in self._hooks(channel.get(), config, context, sync=sync):
+            hook.state.is_screened_outside = True
+            if given:
+                messages = await screened_input(hook, messages, start=len(stored), may_overlap=False)
+                hook.state.raise_failure()
+        return graph, with_messages(messages[len(stored) :]) if given else input
+
+    def update_state(self, config: RunnableConfig, values: Any, *args: Any, **options: Any) -> RunnableConfig:
+        return super().update_state(config, complete(self._cleaned(values, config, sync=True)), *args, **options)
+
+    async def aupdate_state(self, config: RunnableConfig, values: Any, *args: Any, **options: Any) -> RunnableConfig:
+        return await super().aupdate_state(config, await self._cleaned(values, config, sync=False), *args, **options)
+
+    async def _cleaned(self, update: Any, config: RunnableConfig, *, sync: bool) -> Any:
+        """An update whose messages are screened as history is. The next run judges those that are unanswered."""
+        messages, with_messages = _messages_in(update) if isinstance(update, Mapping | Command) else ([], None)
+        if not (messages and with_messages):
+            return update
+        for hook in self._hooks(self.channels[RUN_KEY].from_checkpoint('').get(), config, None, sync=sync):  # type: ignore[union-attr]
+            with hook.judging():
+                messages = await screen_history(hook, messages, new=())
+        return with_messages(messages)
+
+    def _hooks(self, handle: str, config: RunnableConfig | None, context: Any, *, sync: bool) -> list[Hook]:
+        state, runtime = {RUN_KEY: handle, 'messages': ()}, self._runtime(context)
         merged = ensure_config(merge_configs(self.config, config))
-        for guardrails in _guardrails_of(self):
-            hook = guardrails._hook({RUN_KEY: channel.get(), 'messages': messages}, runtime, merged, sync=sync)
-            messages = await screened_input(hook, messages, start=len(stored), may_overlap=False)
-            hook.state.raise_failure()
-        return graph, with_messages(messages[len(stored) :])
+        return [guardrails._hook(state, runtime, merged, sync=sync) for guardrails in _guardrails_of(self)]
 
     async def _stored(self, config: RunnableConfig | None, *, sync: bool) -> Any:
         """The thread's messages, for guards to read. An outer run's thread is not this one's unless it is named."""

@@ -8,10 +8,14 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from guardrails_core import ToolCallInfo
+from guardrails_core import Stage, ToolCallInfo
+from guardrails_core.adapter import Parts
 from guardrails_langchain.content import as_content, last_index, returned, role_of, supplied
+from guardrails_langchain.file_names import with_clean_names
 from guardrails_langchain.model_message import cleaned, is_only_text
 from guardrails_langchain.run_state import Hook
+
+_STAGES: dict[str, Stage] = {'assistant': 'output', 'tool': 'tool_result'}
 
 
 async def screen_history(
@@ -55,7 +59,8 @@ def _settled(hook: Hook, messages: Sequence[Any], places: Sequence[int]) -> set[
 
 async def screen_message(hook: Hook, messages: Sequence[Any], index: int, *, unseen: bool = False) -> Any:
     run, message = hook.run, messages[index]
-    role, fields = role_of(message), {}
+    role, fields, call = role_of(message), {}, None
+    stage = _STAGES.get(role, 'input')
     if role in ('system', 'remove'):
         run.note_history(message.content)  # It may be a summary of earlier turns.
         return message
@@ -64,15 +69,18 @@ async def screen_message(hook: Hook, messages: Sequence[Any], index: int, *, uns
         return await cleaned(message, clean, clean, clean, run.model_call)
     if role == 'tool':
         call, value = _call_answered(messages, index), returned(message.content)
-        kept = await run.history('tool_result', value, call, unseen=unseen)
+        kept = await run.history(stage, value, call, unseen=unseen)
         artifact = getattr(message, 'artifact', None)
         if artifact is not None and (scrubbed := await run.scrub('tool_result', artifact, call)) is not artifact:
             fields['artifact'] = scrubbed
     else:
         value = supplied(message.content)
-        kept = await run.history('output' if role == 'assistant' else 'input', value, unseen=unseen)
-    if kept is not value:
-        fields['content'] = as_content(kept)
+        kept = await run.history(stage, value, unseen=unseen)
+    content = message.content if kept is value else as_content(kept)
+    if isinstance(kept, Parts):
+        content = await with_clean_names(run, stage, content, call)
+    if content is not message.content:
+        fields['content'] = content
     return message.model_copy(update=fields) if fields else message
 
 

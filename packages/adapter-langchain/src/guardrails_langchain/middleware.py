@@ -12,6 +12,7 @@ from langgraph.runtime import Runtime
 
 from guardrails_core import GuardSet
 from guardrails_core.adapter import GuardRun, check_settings, complete
+from guardrails_langchain.assembly import Assembly, per_agent
 from guardrails_langchain.content import transcript
 from guardrails_langchain.model_step import ModelStep
 from guardrails_langchain.prompts import screen_input
@@ -20,6 +21,8 @@ from guardrails_langchain.tool_step import ToolStep
 
 Request = TypeVar('Request')
 Response = TypeVar('Response')
+
+_UNKNOWN = Assembly()
 
 
 class Guardrails(AgentMiddleware[Any, Any, Any]):
@@ -50,23 +53,33 @@ class Guardrails(AgentMiddleware[Any, Any, Any]):
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
         return await screen_input(self._hook(state, runtime, sync=False), state['messages'])
 
+    @per_agent
     def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
+        assembly: Assembly = _UNKNOWN,
     ) -> Any:
         hook = self._hook(request.state, request.runtime, sync=True)
-        return complete(ModelStep(hook, _awaitable(handler), self.retries).run(request))
+        return complete(ModelStep(hook, _awaitable(handler), self.retries, assembly).run(request))
 
     # The async wrappers are not `async def`, since LangChain's tracing would then use threads, even when it is off.
+    @per_agent
     def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+        assembly: Assembly = _UNKNOWN,
     ) -> Coroutine[Any, Any, Any]:
         hook = self._hook(request.state, request.runtime, sync=False)
-        return ModelStep(hook, handler, self.retries).run(request)
+        return ModelStep(hook, handler, self.retries, assembly).run(request)
 
+    @per_agent
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         hook = self._hook(request.state, request.runtime, sync=True)
         return complete(ToolStep(hook, request).run(_awaitable(handler)))
 
+    @per_agent
     def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Coroutine[Any, Any, Any]:

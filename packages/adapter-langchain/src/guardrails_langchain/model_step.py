@@ -14,14 +14,16 @@ from langgraph.types import Command
 
 from guardrails_core import GuardrailResult, InputBlocked
 from guardrails_core.adapter import MASK, Outcome
+from guardrails_langchain.assembly import Assembly
 from guardrails_langchain.checkpoint import amend_thread
 from guardrails_langchain.content import last_index
 from guardrails_langchain.errors import blocked, unretried
+from guardrails_langchain.handed_out import judge_calls
 from guardrails_langchain.history import screen_history
 from guardrails_langchain.prompts import masked, refusal_message
 from guardrails_langchain.relay import Relay
 from guardrails_langchain.responses import judge_response, screen_error
-from guardrails_langchain.run_state import Hook, using
+from guardrails_langchain.run_state import Hook
 from guardrails_langchain.schemas import tool_name
 from guardrails_langchain.sendable import sendable
 
@@ -31,6 +33,7 @@ class ModelStep:
     hook: Hook
     handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     retries: int
+    assembly: Assembly
 
     async def run(self, request: ModelRequest[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         state = self.hook.state
@@ -57,6 +60,7 @@ class ModelStep:
         if not state.refused_prompt:
             visible = set(hook.run.visible(map(tool_name, request.tools)))
             tools = [tool for tool in request.tools if tool_name(tool) in visible]
+            self.assembly.check_runnable(tools)
             try:
                 response = await self._answer(request.override(messages=sendable(messages), tools=tools))
             except Exception as error:
@@ -91,7 +95,9 @@ class ModelStep:
             if not outcome.refused:
                 self.hook.run.finish()
                 return response
-            if outcome.action == 'block' or len(state.retries) >= self.retries:
+            # A refused call is answered, and the model goes on, as it would after a tool node.
+            is_final = outcome.action == 'block' and outcome.stage != 'tool_args'
+            if is_final or len(state.retries) >= self.retries:
                 state.failure = blocked(outcome)
                 raise state.failure
             state.retries.append((request.messages[-1].id if request.messages else None, _feedback(response, outcome)))
@@ -102,7 +108,7 @@ class ModelStep:
         with hook.judging():
             async with hook.run.overlap() as passed:
                 try:
-                    with using(relay.config(passed)):
+                    with relay.installed(passed):
                         raw = await self.handler(self._with_feedback(request))
                 except Exception as error:
                     raw = error  # Not a guard's, so it is raised outside `judging`, and may be retried.
@@ -110,6 +116,9 @@ class ModelStep:
                 raw = await screen_error(hook.run, request, raw)
             elif not isinstance(raw, Exception):
                 response, outcome = await judge_response(hook.run, request, raw)
+                if self.assembly.hands_calls_out and not (outcome and outcome.refused):
+                    response, refused_call = await judge_calls(hook.run, response)
+                    outcome = refused_call or outcome
                 relay.note(raw.result, None if outcome and outcome.refused else response.result)
                 return response, outcome
         raise raw

@@ -11,7 +11,9 @@ from langgraph.types import GraphOutput
 from guardrails_core import GuardrailResult, InputBlocked
 from guardrails_core.adapter import MASK, Outcome, unpacked
 from guardrails_langchain.content import last_index, supplied
+from guardrails_langchain.file_names import with_clean_names
 from guardrails_langchain.history import screen_history
+from guardrails_langchain.recording import raw_input_error
 from guardrails_langchain.run_state import Hook
 
 
@@ -20,6 +22,7 @@ async def screen_input(hook: Hook, messages: Sequence[BaseMessage]) -> dict[str,
 
     A node that raises writes nothing, so raising here would leave the prompt in the thread.
     """
+    hook.state.failure = hook.state.failure or raw_input_error(hook)
     screened = await screened_input(hook, messages, may_overlap=not hook.sync)
     hook.state.has_judged_prompt = True
     changed = [new for new, old in zip(screened, messages, strict=True) if new is not old]
@@ -40,6 +43,7 @@ async def screened_input(
         place = None
     try:
         with hook.judging():
+            state.raise_failure()
             screened = await screen_history(hook, screened, new=('user', 'tool'), start=start)
             if place is not None and messages[place].content != MASK:
                 hook.messages, state.has_judged_prompt = screened[:place], True
@@ -64,7 +68,8 @@ async def _judged(hook: Hook, prompt: BaseMessage, may_overlap: bool) -> BaseMes
     if outcome.refused:
         hook.state.refused_prompt = outcome
         return masked(prompt)
-    return prompt.model_copy(update={'content': unpacked(outcome.value)}) if outcome.changed else prompt
+    content = await with_clean_names(hook.run, 'input', unpacked(outcome.value) if outcome.changed else prompt.content)
+    return prompt if content is prompt.content else prompt.model_copy(update={'content': content})
 
 
 def masked(prompt: BaseMessage) -> HumanMessage:

@@ -7,7 +7,8 @@ once they are screened. The end of a call is held back until its verdict.
 from __future__ import annotations
 
 from asyncio import CancelledError
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
@@ -20,11 +21,13 @@ from langchain_core.callbacks.manager import ahandle_event, handle_event
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, LLMResult
 from langchain_core.runnables import RunnableConfig
+from langsmith import get_tracing_context, tracing_context
 
 from guardrails_core.adapter import MASK, complete
 from guardrails_langchain.model_message import emptied, without_copies
+from guardrails_langchain.recording import has_langsmith
 from guardrails_langchain.responses import reportable
-from guardrails_langchain.run_state import Hook
+from guardrails_langchain.run_state import Hook, using
 from guardrails_langchain.tokens import ChunkScreen, EventScreen
 
 _HELD = ('on_llm_new_token', 'on_stream_event', 'on_llm_end', 'on_llm_error')
@@ -47,9 +50,20 @@ class Relay:
     request: ModelRequest[Any]
     _calls: dict[UUID, _Call] = field(default_factory=dict)
     _verdicts: list[tuple[BaseMessage, BaseMessage | None]] = field(default_factory=list)
+    _handlers: list[Any] = field(default_factory=list)
+    _tracing: dict[str, Any] | None = None
+    """LangSmith's settings, if the run is traced there."""
 
-    def config(self, passed: Callable[[], Awaitable[None]]) -> RunnableConfig:
-        """The config to call the model with. Nothing is shown until `passed()` returns."""
+    @contextmanager
+    def installed(self, passed: Callable[[], Awaitable[None]]) -> Iterator[None]:
+        """Call the model in here. Nothing is shown until `passed()` returns."""
+        config = self._config(passed)
+        # The spans of middleware further in would hold the raw response. The model's own is reported by `_emit`.
+        untraced: dict[str, Any] = {**(self._tracing or {}), 'enabled': False}
+        with using(config), tracing_context(**untraced) if self._tracing else nullcontext():
+            yield
+
+    def _config(self, passed: Callable[[], Awaitable[None]]) -> RunnableConfig:
         run, config = self.hook.run, self.hook.config
         if not (run.guards.output or run.guards.tool_args or run.needs_overlap):
             return config
@@ -59,7 +73,9 @@ class Relay:
         own = own.handlers if isinstance(own, BaseCallbackManager) else own or ()
         self._handlers = [*callbacks.handlers, *(handler for handler in own if handler not in callbacks.handlers)]
         self._passed = passed
-        held = _TAPPED if self.hook.state.retries else _HELD
+        if has_langsmith(self._handlers) and (run.enforces('output') or run.guards.tool_args):
+            self._tracing = get_tracing_context()
+        held = _TAPPED if self._reports_start else _HELD
         methods = {
             name: partial(_driven, getattr(self, name)) if self.hook.sync else getattr(self, name) for name in _TAPPED
         }
@@ -67,6 +83,11 @@ class Relay:
         callbacks = callbacks.copy()
         callbacks.set_handlers(handlers)
         return {**config, 'callbacks': callbacks}
+
+    @property
+    def _reports_start(self) -> bool:
+        """Whether the start of a call goes through here too. If not, the handlers are told directly."""
+        return bool(self.hook.state.retries or self._tracing)
 
     def note(self, raw: Sequence[BaseMessage], kept: Sequence[BaseMessage] | None) -> None:
         """Note what became of the step's messages; `None` if they were refused."""
@@ -97,7 +118,7 @@ class Relay:
 
     async def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **details: Any) -> None:
         self._call(details)
-        if not self.hook.state.retries:  # The handlers were told directly.
+        if not self._reports_start:
             return
         # A refused answer is masked, and so are the results of its calls, which may quote it.
         drafts = [each for _, feedback in self.hook.state.retries for each in feedback if each.type != 'human']
@@ -144,10 +165,11 @@ class Relay:
 
     async def _emit(self, event: str, *args: Any, **details: Any) -> None:
         unless = 'ignore_chat_model' if event == 'on_chat_model_start' else 'ignore_llm'
-        if self.hook.sync:
-            handle_event(self._handlers, event, unless, *args, **details)
-        else:
-            await ahandle_event(self._handlers, event, unless, *args, **details)
+        with tracing_context(**self._tracing) if self._tracing else nullcontext():
+            if self.hook.sync:
+                handle_event(self._handlers, event, unless, *args, **details)
+            else:
+                await ahandle_event(self._handlers, event, unless, *args, **details)
 
 
 def _driven(method: Callable[..., Any], *args: Any, **kwargs: Any) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
@@ -13,9 +12,10 @@ from langchain_core.tools import BaseTool
 from langgraph.types import Command, Send
 
 from guardrails_core import ToolCallInfo
-from guardrails_core.adapter import unpacked
+from guardrails_core.adapter import Parts, unpacked
 from guardrails_langchain.content import as_content, returned
 from guardrails_langchain.errors import blocked
+from guardrails_langchain.file_names import with_clean_names
 from guardrails_langchain.history import screen_message
 from guardrails_langchain.run_state import Hook
 
@@ -79,6 +79,10 @@ class _Walk:
         if outcome.refused:
             raise _Refused(outcome.message)
         changed = outcome.changed
+        if isinstance(parts := outcome.value, Parts):
+            blocks = await with_clean_names(run, 'tool_result', parts.items, self._call)
+            if blocks is not parts.items:
+                outcome, changed = outcome._replace(value=replace(parts, items=blocks)), True
         if self._is_answer and run.guards.output:  # With `return_direct` the run ends on this result.
             outcome = await run.output(outcome.value)
             if outcome.refused:
@@ -101,18 +105,15 @@ class _Walk:
         if 'messages' in update:
             given = update['messages']
             messages = convert_to_messages(given if isinstance(given, list) else [given])
-            new['messages'] = [await self._message(message) for message in messages]
+            stored = {message.id: message for message in self._hook.messages}
+            new['messages'] = [await self._message(message, stored.get(message.id)) for message in messages]
         return new
 
-    async def _message(self, message: BaseMessage) -> Any:
+    async def _message(self, message: BaseMessage, stored: BaseMessage | None) -> Any:
         if isinstance(message, ToolMessage) and message.tool_call_id == self._call.tool_call_id:
             return await self.result(message)
-        if self._stored.get(message.id) == message:  # A handoff passes the whole conversation on.
+        if stored == message:  # A handoff passes the whole conversation on.
             return message
         if message.content and (content := await self._judged(message.content)) is not _SAME:
             message = message.model_copy(update={'content': as_content(content)})
         return await screen_message(self._hook, [message], 0)
-
-    @cached_property
-    def _stored(self) -> dict[str | None, BaseMessage]:
-        return {message.id: message for message in self._hook.messages}

@@ -32,6 +32,8 @@ class RunState:
     refused_prompt: Outcome | None = None
     failure: Exception | None = None
     """What a guard raised. Every later hook raises it again, so middleware that retries cannot get past it."""
+    is_screened_outside: bool = False
+    """Whether `with_guarded_input` has screened the input before the graph started."""
     has_judged_prompt: bool = False
     has_called_model: bool = False
     retries: list[tuple[str | None, list[BaseMessage]]] = field(default_factory=list)

@@ -26,6 +26,7 @@ class Gate(Protocol):
 
     recorded: dict[str, Any]
     """The arguments that callbacks may be told of."""
+    validation: Validation
 
     def holds_result(self, tool: BaseTool) -> bool: ...
 
@@ -43,14 +44,49 @@ def model_arguments(tool: BaseTool | None, args: dict[str, Any]) -> dict[str, An
     return tool._filter_injected_args(args) | reserved
 
 
-def validated(tool: BaseTool | None, args: dict[str, Any], call_id: str) -> dict[str, Any]:
-    """The arguments that the tool would get, less the injected ones. It raises what the tool's validation raises."""
-    if tool is None:
-        return args
-    parsed: Any = tool._parse_input(dict(args), call_id)
-    if tool.args_schema is None:
-        parsed = {name: field['default'] for name, field in tool.args.items() if 'default' in field} | parsed
-    return model_arguments(tool, parsed)
+def awaits_injection(tool: BaseTool | None, args: dict[str, Any]) -> bool:
+    """Whether the arguments cannot be valid until LangChain has added its own."""
+    fields = getattr(tool and tool.args_schema, 'model_fields', {})
+    # Validation fills in the call's id itself.
+    absent = {
+        name: None for name, field in fields.items() if field.is_required() and name not in (*args, 'tool_call_id')
+    }
+    return bool(absent) and model_arguments(tool, absent) != absent
+
+
+class Validation:
+    """The last validation of a call. The tool is given its result, so that the user's validators run only once."""
+
+    def __init__(self) -> None:
+        self._of: tuple[BaseTool, dict[str, Any]] | None = None
+        self._result: Any = None
+
+    def arguments(self, tool: BaseTool | None, args: dict[str, Any], call_id: str) -> dict[str, Any]:
+        """What the tool would get, less the injected arguments. It raises what the tool's validation raises."""
+        if tool is None:
+            return args
+        parsed = self._parsed(tool, args, call_id)
+        if tool.args_schema is None:
+            parsed = {name: field['default'] for name, field in tool.args.items() if 'default' in field} | parsed
+        return model_arguments(tool, parsed)
+
+    def take(self, tool: BaseTool, args: dict[str, Any], call_id: str | None) -> Any:
+        """What the tool's `_parse_input` gives. A second attempt at the call gets objects of its own."""
+        try:
+            return self._parsed(tool, args, call_id)
+        finally:
+            self._of = None
+
+    def _parsed(self, tool: BaseTool, args: dict[str, Any], call_id: str | None) -> Any:
+        if not (self._of and self._of[0] is tool and self._of[1] == args):
+            try:
+                self._result = tool._parse_input(dict(args), call_id)
+            except ValueError as error:
+                self._result = error
+            self._of = tool, dict(args)
+        if isinstance(self._result, ValueError):
+            raise self._result
+        return self._result
 
 
 def shelled(tool: BaseTool, gate: Gate) -> BaseTool:
@@ -114,6 +150,11 @@ def _shell_type(base: Any) -> Any:
             if isinstance(call := await self._guarded.admit(input), ToolMessage):
                 return call
             return await ainvoke(self, call, self._guarded.unstreamed(config), **kwargs)
+
+        def _parse_input(self, tool_input: Any, tool_call_id: str | None) -> Any:
+            if not isinstance(tool_input, dict):
+                return super()._parse_input(tool_input, tool_call_id)
+            return self._guarded.gates[-1].validation.take(self._guarded.tool, tool_input, tool_call_id)
 
         def _filter_injected_args(self, tool_input: dict[str, Any]) -> dict[str, Any]:
             """What callbacks are told that the tool was called with."""

@@ -18,7 +18,7 @@ from guardrails_langchain.approval import Approval
 from guardrails_langchain.placeholders import written_back
 from guardrails_langchain.results import error_message, judge_result, messages_in
 from guardrails_langchain.run_state import Hook
-from guardrails_langchain.tool_shell import Work, model_arguments, shelled, unshelled, validated
+from guardrails_langchain.tool_shell import Validation, Work, awaits_injection, model_arguments, shelled, unshelled
 
 _STOPPED = 'A guard has stopped the run.'
 
@@ -35,6 +35,7 @@ class ToolStep:
         self.hook, self.request = hook, request
         self.recorded = request.tool_call['args']
         self.call = ToolCallInfo(request.tool_call['name'], self.recorded, request.tool_call['id'] or '')
+        self.validation = Validation()
         self._approval = Approval(hook)
         self._admitted: _Admitted | None = None
         self._is_changed = self._is_screened = False
@@ -48,7 +49,9 @@ class ToolStep:
         visible = hook.run.visible(names)
         if refusal := written_back(hook, self.call):
             return error_message(self.call, refusal)
-        args = await self.admit(tool, self.recorded) if self.concerns(tool) else self.recorded
+        # Arguments that cannot be validated yet are judged inside the tool.
+        is_ready = self.concerns(tool) and not (self.call.name in visible and awaits_injection(tool, self.recorded))
+        args = await self.admit(tool, self.recorded) if is_ready else self.recorded
         if isinstance(args, ToolMessage):
             return args
         gates = (*getattr(request, 'gates', ()), self)
@@ -85,9 +88,8 @@ class ToolStep:
         call = ToolCallInfo(tool.name if tool else self.call.name, self.call.args, self.call.tool_call_id)
         if call.name not in self.hook.run.guards.hidden_tools:
             try:
-                call = _with_validated(call, tool, args)
-            except ValueError:
-                # They lack what LangChain injects, and are judged once it has. Or else the tool refuses them too.
+                call = self._with_validated(call, tool, args)
+            except ValueError:  # The tool refuses them too, unless LangChain has yet to inject one.
                 return args
         if not (before and call == self.call):
             self.call = call
@@ -99,7 +101,7 @@ class ToolStep:
                 own = dict(outcome.value)
                 args, self._is_changed = injected | own, True
                 try:
-                    self.call = _with_validated(call, tool, args)
+                    self.call = self._with_validated(call, tool, args)
                 except ValueError as error:
                     return self._refuse(self.hook.run.broken_schema('tool_args', error, call).message)
         self._admitted = _Admitted(tool, own)
@@ -127,6 +129,9 @@ class ToolStep:
                 raise
         return (message, None) if tool.response_format == 'content_and_artifact' else message
 
+    def _with_validated(self, call: ToolCallInfo, tool: BaseTool | None, args: dict[str, Any]) -> ToolCallInfo:
+        return ToolCallInfo(call.name, self.validation.arguments(tool, args, call.tool_call_id), call.tool_call_id)
+
     def _no_such_tool(self, names: list[str]) -> str:
         """LangChain's answer to a call of an unknown tool, which lists the others."""
         return INVALID_TOOL_NAME_ERROR_TEMPLATE.format(requested_tool=self.call.name, available_tools=', '.join(names))
@@ -148,10 +153,6 @@ class ToolStep:
         with self.hook.judging():
             failure = await self.hook.run.tool_error(self.call, failure)
         raise failure
-
-
-def _with_validated(call: ToolCallInfo, tool: BaseTool | None, args: dict[str, Any]) -> ToolCallInfo:
-    return ToolCallInfo(call.name, validated(tool, args, call.tool_call_id), call.tool_call_id)
 
 
 @dataclass

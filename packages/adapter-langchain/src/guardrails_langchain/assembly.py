@@ -1,0 +1,87 @@
+"""Keeps the middleware from changing what `create_agent` builds.
+
+Any middleware class with a tool hook makes LangChain assume that tools are supplied at run time. It then gives an agent
+that has no tools a tool node, and stops checking that the tools on offer can be run. Ours supplies none, but LangChain
+has no way to say so and tells a middleware nothing of its agent. So the hooks read `create_agent`'s own arguments when
+it looks them up. If those cannot be found, every hook stays in place, and nothing is less guarded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import currentframe, getattr_static
+from typing import Any, NamedTuple
+
+from langchain.agents import factory
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.tools import BaseTool
+
+from guardrails_langchain.schemas import tool_name
+
+_TOOL_HOOKS = ('wrap_tool_call', 'awrap_tool_call')
+
+
+class Assembly(NamedTuple):
+    """What one agent is built from."""
+
+    own_tools: frozenset[str] | None = None
+    """The only tools that it can run, or `None` if middleware may supply others."""
+
+    @property
+    def hands_calls_out(self) -> bool:
+        """Whether it has no tool node, so that a tool call ends the run and is the caller's to make."""
+        return self.own_tools == frozenset()
+
+    def check_runnable(self, tools: Sequence[Any]) -> None:
+        """LangChain's own check, which our tool hook switches off."""
+        if not self.own_tools:
+            return
+        if unknown := [tool.name for tool in tools if isinstance(tool, BaseTool) and tool.name not in self.own_tools]:
+            names = {'unknown_tool_names': unknown, 'available_tool_names': sorted(self.own_tools)}
+            raise ValueError(factory.DYNAMIC_TOOL_ERROR_TEMPLATE.format(**names))
+
+
+class _Hook:
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+
+    def __get__(self, middleware: object, owner: type | None = None) -> Any:
+        method, assembly = self._method, _being_built()
+        if method.__name__ in _TOOL_HOOKS:
+            hook = getattr(AgentMiddleware, method.__name__) if assembly.hands_calls_out else method
+            return hook.__get__(middleware, owner)
+        if middleware is None:
+            return method
+
+        @wraps(method.__get__(middleware))
+        def for_this_agent(request: Any, handler: Any) -> Any:
+            return method(middleware, request, handler, assembly)
+
+        return for_this_agent
+
+
+def per_agent(method: Callable[..., Any]) -> Any:
+    """A tool hook is hidden from an agent that has no tools. A model hook gets the `Assembly` as a last argument."""
+    return _Hook(method)
+
+
+def _being_built() -> Assembly:
+    frame = currentframe()
+    for _ in range(5):  # This function, `__get__`, and on Python 3.11 a comprehension, lie between.
+        if frame is None:
+            break
+        if frame.f_globals is vars(factory) and frame.f_code.co_name == 'create_agent':
+            arguments = frame.f_locals
+            return _assembly(arguments['tools'] or (), arguments['middleware'])
+        frame = frame.f_back
+    return Assembly()
+
+
+def _assembly(tools: Sequence[Any], middleware: Sequence[Any]) -> Assembly:
+    for each in middleware:
+        hooks = [getattr_static(type(each), name) for name in _TOOL_HOOKS]
+        if not all(isinstance(hook, _Hook) or hook in vars(AgentMiddleware).values() for hook in hooks):
+            return Assembly()
+    tools = [*tools, *(tool for each in middleware for tool in getattr(each, 'tools', ()))]
+    return Assembly(frozenset(tool_name(tool) for tool in tools if not isinstance(tool, dict)))
