@@ -110,3 +110,11 @@ def bench(session: nox.Session) -> None:
     """Time us against the peers. Arguments after `--` go to benchmarks/run.py."""
     session.install(*editable(*PACKAGES), '--requirements=benchmarks/requirements.txt')
     session.run('python', 'benchmarks/run.py', *session.posargs)
+
+
+@nox.session(default=False)
+@nox.parametrize('package', ['openai-agents', 'langchain'], ids=['openai-agents', 'langchain'])
+def upstream(session: nox.Session, package: str) -> None:
+    """A framework's own tests, from its sdist, under guards that find nothing."""
+    session.install(*editable(*PACKAGES), '--requirements=upstream/requirements.txt')
+    session.run('python', 'upstream/run.py', package)

@@ -1,0 +1,148 @@
+"""Which placeholders may be given to a tool, where the conformance suite does not reach."""
+
+import json
+import random
+from urllib.parse import quote
+
+import pytest
+
+from guardrails_core import GuardrailResult, GuardSet, ToolCallInfo
+from guardrails_core.adapter import MASK, GuardRun
+from guardrails_core.detectors import blocked_keywords, personal_data, redact_personal_data
+from guardrails_core.policy import from_mapping
+
+pytestmark = pytest.mark.anyio
+
+EMAIL, PLACEHOLDER = 'kim@example.org', '[redacted:email]'
+GUARDS = GuardSet(input=redact_personal_data, tool_result=redact_personal_data, output=redact_personal_data)
+
+
+async def read(run, path, text):
+    return await run.tool_result(ToolCallInfo('read', {'path': path}, path), text)
+
+
+def refuses(run, text):
+    return run.written_back(ToolCallInfo('write', {'path': 'a', 'text': text}, 'w')) is not None
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        f'https://example.org/?to={quote(PLACEHOLDER)}',
+        {'rows': [{'to': [PLACEHOLDER]}]},
+        {PLACEHOLDER: 1},
+        json.dumps({'to': PLACEHOLDER}).replace('[', r'\u005b'),
+    ],
+)
+async def test_it_is_found_at_any_depth_and_through_escapes(text):
+    run = GuardRun(GUARDS)
+    assert not refuses(run, text)
+    await read(run, 'a', EMAIL)
+    assert refuses(run, text)
+
+
+async def test_the_refusal_names_each_argument_and_is_reported():
+    events = []
+    run = GuardRun(GUARDS, on_verdict=events.append)
+    await run.input(EMAIL)
+    outcome = await run.tool_call(ToolCallInfo('mail', {'to': PLACEHOLDER, 'title': 'Hi', 'cc': [PLACEHOLDER]}))
+    assert "the arguments 'to', 'cc'," in outcome.message
+    assert (events[-1].verdict.guard, events[-1].verdict.action, events[-1].tool) == ('placeholders', 'block', 'mail')
+
+
+async def test_only_the_placeholders_that_were_put_in_are_refused():
+    run = GuardRun(GUARDS)
+    await read(run, 'a', f'{EMAIL}, and [redacted:phone] is only mentioned')
+    assert refuses(run, PLACEHOLDER)
+    assert not refuses(run, '[redacted:phone]')
+
+
+async def test_a_mention_elsewhere_does_not_clear_an_earlier_turn():
+    run = GuardRun(GUARDS)
+    await run.history('tool_result', PLACEHOLDER, ToolCallInfo('read', {'path': 'a'}))
+    await read(run, 'b', PLACEHOLDER)
+    await read(run, 'a', 'No such file.')
+    assert refuses(run, PLACEHOLDER)
+    await read(run, 'a', PLACEHOLDER)
+    assert not refuses(run, PLACEHOLDER)
+
+
+async def test_with_history_at_the_provider_only_a_mention_passes():
+    run = GuardRun(GUARDS)
+    run.note_hidden_history()
+    assert refuses(run, PLACEHOLDER)
+    await read(run, 'a', PLACEHOLDER)
+    assert not refuses(run, PLACEHOLDER)
+
+
+async def test_streamed_text_and_masked_history_count():
+    run = GuardRun(GuardSet(input=blocked_keywords(['heron']), output=redact_personal_data))
+    assert not refuses(run, f'{PLACEHOLDER} {MASK}')
+    stream = run.stream()
+    assert stream.feed(EMAIL) + stream.close() == PLACEHOLDER
+    await run.history('input', 'heron')
+    assert refuses(run, PLACEHOLDER)
+    assert refuses(run, f'Dear {MASK}')
+
+
+async def test_a_redactor_called_by_your_own_guard_counts():
+    def own(info):
+        return GuardrailResult.replace(redact_personal_data(info.result).replacement)
+
+    run = GuardRun(GuardSet(tool_result=own))
+    await read(run, 'a', EMAIL)
+    assert refuses(run, PLACEHOLDER)
+
+
+@pytest.mark.parametrize(('placeholder', 'harmless'), [('X', 'XML'), ('', 'any'), (' ', 'a b'), ('.*', 'any')])
+async def test_an_odd_placeholder_refuses_no_ordinary_text(placeholder, harmless):
+    run = GuardRun(GuardSet(tool_result=personal_data(placeholder=placeholder)))
+    await read(run, 'a', EMAIL)
+    assert not refuses(run, harmless)
+    assert refuses(run, f'to={placeholder};') == bool(placeholder.strip())
+
+
+async def test_runs_share_nothing_unless_one_is_inside_a_tool_of_the_other():
+    outer, stranger = GuardRun(GUARDS), GuardRun(GUARDS)
+    await outer.input('+44 20 7946 0958')
+    with outer.running_tool():
+        inner = GuardRun(GUARDS)
+    await inner.input(EMAIL)
+    assert refuses(outer, PLACEHOLDER)
+    assert refuses(inner, '[redacted:phone]')
+    assert not refuses(stranger, f'{PLACEHOLDER} [redacted:phone]')
+
+
+async def test_a_policy_file_exempts_tools():
+    run = GuardRun(from_mapping({'input': ['personal_data'], 'placeholders_ok': ['ticket']}))
+    await run.input(EMAIL)
+    assert not run.written_back(ToolCallInfo('ticket', {'text': PLACEHOLDER}))
+    assert refuses(run, PLACEHOLDER)
+
+
+async def test_whatever_was_redacted_cannot_be_saved_in_this_turn_or_the_next():
+    rng = random.Random(0)
+    for _ in range(60):
+        form = ''.join(rng.choices(['{name}', '<', '>', '*', '\\', '"', '(', 'gone', '█', '%41', '＊'], k=4))
+        guards = GuardSet(tool_result=personal_data(placeholder=form))
+        run, later = GuardRun(guards), GuardRun(guards)
+        seen = (await read(run, 'a', f'owner: {rng.choice([EMAIL, "+44 20 7946 0958"])}\npool: 5')).value
+        await later.history('tool_result', seen)
+        assert refuses(run, seen), form
+        assert refuses(later, seen), form
+
+
+@pytest.mark.parametrize(
+    ('name', 'expected'),
+    [
+        (f'bill for {EMAIL}.pdf', f'bill for {PLACEHOLDER}.pdf'),
+        (EMAIL, f'{PLACEHOLDER}.org'),
+        ('+44 20 7946 0958.mp3', '[redacted:phone].mp3'),
+        ('heron plan.docx', f'{MASK}.docx'),
+        ('.env', '.env'),
+        ('notes', 'notes'),
+    ],
+)
+async def test_a_file_name_keeps_its_extension(name, expected):
+    run = GuardRun(GuardSet(input=[redact_personal_data, blocked_keywords(['heron'])]))
+    assert await run.file_name('input', name) == expected
