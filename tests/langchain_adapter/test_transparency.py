@@ -2,7 +2,7 @@
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, wrap_model_call
 from langchain.tools import ToolRuntime, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, field_validator
@@ -113,3 +113,14 @@ def test_validators_run_as_often_as_without_guards(thread, item):
             seen.clear()
             ends.append((thread(agent).send().messages[2].text, len(seen)))
         assert ends[0] == ends[1]
+
+
+def test_middleware_may_build_a_request_from_nothing():
+    @wrap_model_call
+    def rebuild(request, handler):
+        return handler(ModelRequest(model=request.model, messages=request.messages))
+
+    agent = guarded(saying(KEY), before=[rebuild], **EVERYWHERE)
+    assert (
+        agent.invoke({'messages': ['hello']}, {'configurable': {'thread_id': '1'}})['messages'][-1].text == PLACEHOLDER
+    )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
-from langgraph.runtime import Runtime
+from langgraph.runtime import Runtime, get_runtime
 
 from guardrails_core import GuardSet
 from guardrails_core.adapter import GuardRun, check_settings, complete
@@ -16,13 +16,14 @@ from guardrails_langchain.assembly import Assembly, per_agent
 from guardrails_langchain.content import transcript
 from guardrails_langchain.model_step import ModelStep
 from guardrails_langchain.prompts import screen_input
-from guardrails_langchain.run_state import GuardedState, Hook, state_of_run
+from guardrails_langchain.run_state import RUN_KEY, GuardedState, Hook, state_of_run
 from guardrails_langchain.tool_step import ToolStep
 
 Request = TypeVar('Request')
 Response = TypeVar('Response')
 
 _UNKNOWN = Assembly()
+_READ_CHANNELS = '__pregel_read'
 
 
 class Guardrails(AgentMiddleware[Any, Any, Any]):
@@ -88,7 +89,9 @@ class Guardrails(AgentMiddleware[Any, Any, Any]):
     def _hook(
         self, state: Mapping[str, Any], runtime: Any, config: RunnableConfig | None = None, *, sync: bool
     ) -> Hook:
-        config = config or get_config()
+        config, runtime = config or get_config(), runtime or get_runtime()
+        if RUN_KEY not in state:  # Middleware has built a request of its own, so ask the graph.
+            state = config['configurable'][_READ_CHANNELS]([RUN_KEY, 'messages'])
         shared = state_of_run(state, self.name, lambda: GuardRun(self.guards, sync=sync))
         run = shared.run.at(
             deps=runtime.context,

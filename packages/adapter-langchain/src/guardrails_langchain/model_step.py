@@ -45,7 +45,7 @@ class ModelStep:
             raise
 
     async def _run(self, request: ModelRequest[Any]) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        hook, state, stored = self.hook, self.hook.state, request.state['messages']
+        hook, state, stored = self.hook, self.hook.state, self.hook.messages
         state.raise_failure()
         state.has_called_model = True
 

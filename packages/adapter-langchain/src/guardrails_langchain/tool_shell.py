@@ -1,7 +1,7 @@
 """A stand-in for a tool, for the length of one call.
 
 LangChain turns a result into text, and tells callbacks and other middleware of it, before any hook gets it. So the
-guards run inside the tool. This is the only file that uses private names of LangChain's; without them it raises.
+guards run inside the tool. That takes private names of LangChain's, which are checked at import.
 """
 
 from __future__ import annotations
@@ -19,6 +19,14 @@ from langgraph.pregel._messages import StreamMessagesHandler
 from guardrails_core.adapter import complete
 
 Work = Callable[[], Awaitable[Any]]
+
+# An override that LangChain no longer calls would let a tool run unguarded.
+if missing := [
+    name for name in ('_run', '_arun', '_parse_input', '_filter_injected_args') if not hasattr(BaseTool, name)
+]:
+    raise ImportError(
+        f'This langchain-core has no BaseTool.{missing[0]}. Install langchain-core 1.9, or a newer adapter.'
+    )
 
 
 class Gate(Protocol):
