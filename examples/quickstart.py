@@ -66,17 +66,18 @@ async def main(options):
             note('guards', f'{event.stage}: {event.verdict.action} {rules and f"({rules})"}')
 
     async def note_request(request):
-        note('model got', str(json.loads(request.content)['messages'][-1]['content']))
+        last = json.loads(request.content)['input' if options.responses else 'messages'][-1]
+        note('model got', str(last.get('content', last.get('output'))))
 
     guards = load_policy(options.policy, on_verdict=note_verdict) if options.policy else make_guards(note_verdict)
-    hooks = {'request': [note_request]}
+    model, hooks = options.model or 'scripted', {'request': [note_request]}
     async with real_client(hooks) if options.model else scripted_client(hooks) as client:
         for title, prompt in ({'Your prompt': options.prompt} if options.prompt else SCENES).items():
             columns = []
             for converse in FRAMEWORKS.values():
                 account = {}
                 try:
-                    async for label, text in converse(guards, client, options.model or 'scripted', prompt):
+                    async for label, text in converse(guards, client, model, prompt, responses=options.responses):
                         note(label, text)
                 except (InputBlocked, OutputBlocked) as error:
                     note('blocked', str(error))
@@ -117,7 +118,11 @@ if __name__ == '__main__':
     parser.add_argument('prompt', nargs='?', help='your own prompt, in place of the built-in scenes')
     parser.add_argument('--model', help='a real model, at OpenAI or at OPENAI_BASE_URL')
     parser.add_argument('--policy', help='a policy file, such as examples/guards.yaml, in place of the built-in guards')
+    parser.add_argument('--responses', action='store_true', help='use the Responses API, not Chat Completions')
+    options = parser.parse_args()
+    if options.responses and not options.model:
+        parser.error('--responses needs --model, since the scripted model speaks only Chat Completions.')
     try:
-        asyncio.run(main(parser.parse_args()))
+        asyncio.run(main(options))
     except (GuardrailError, openai.OpenAIError, pydantic_ai.AgentRunError) as error:
         sys.exit(f'quickstart: {printable(str(error))}')

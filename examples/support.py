@@ -3,7 +3,7 @@
 import agents
 import pydantic_ai
 from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from scripted import KEY
 
@@ -33,9 +33,10 @@ def drop_database() -> str:
 TOOLS = [look_up_order, refund, drop_database]
 
 
-async def on_pydantic_ai(guards, client, model, prompt):
+async def on_pydantic_ai(guards, client, model, prompt, *, responses=False):
+    model_type = OpenAIResponsesModel if responses else OpenAIChatModel
     agent = pydantic_ai.Agent(
-        OpenAIChatModel(model, provider=OpenAIProvider(openai_client=client)),
+        model_type(model, provider=OpenAIProvider(openai_client=client)),
         instructions=INSTRUCTIONS,
         tools=TOOLS,
         output_type=[str, pydantic_ai.DeferredToolRequests],
@@ -56,10 +57,11 @@ async def on_pydantic_ai(guards, client, model, prompt):
         yield 'answer', result.output
 
 
-async def on_openai_agents(guards, client, model, prompt):
+async def on_openai_agents(guards, client, model, prompt, *, responses=False):
+    model_type = agents.OpenAIResponsesModel if responses else agents.OpenAIChatCompletionsModel
     agent = agents.Agent(
         name='Support',
-        model=agents.OpenAIChatCompletionsModel(model, client),
+        model=model_type(model, client),
         instructions=INSTRUCTIONS,
         tools=[agents.function_tool(tool) for tool in TOOLS],
     )
