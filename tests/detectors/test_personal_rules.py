@@ -101,7 +101,9 @@ def test_cards_agree_with_stdnum_at_every_length():
     for _ in range(300):
         body = rng.choice('3456') + ''.join(rng.choices('0123456789', k=rng.randint(11, 17)))
         check = int(luhn.calc_check_digit(body))
-        assert cleaned(f'use {body}{check}.') == 'use [redacted:credit_card].'
+        # Numbers of these kinds are more often the ids of posts and of phones, so they need a word for card.
+        word = 'card' if len(body) == 17 or (len(body) == 14 and body.startswith('35')) else 'use'
+        assert cleaned(f'{word} {body}{check}.') == f'{word} [redacted:credit_card].'
         assert redact_personal_data(f'use {body}{(check + 1) % 10}.').action == 'allow'
         if len(body) < 16:
             assert cleaned(f'use {in_fours(f"{body}{check}", rng.choice(" -"))}.') == 'use [redacted:credit_card].'

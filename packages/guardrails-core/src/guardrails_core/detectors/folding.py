@@ -16,6 +16,7 @@ from operator import eq
 from typing import NamedTuple
 
 from guardrails_core.detectors.rule import Span
+from guardrails_core.first_use import setting_up
 
 
 def _expand(ranges: str) -> str:
@@ -116,7 +117,8 @@ def _read_backslash(token: str) -> str:
 
 
 def _read_entity(token: str) -> str:
-    from html import unescape
+    with setting_up:
+        from html import unescape
 
     return unescape(unescape(token))
 

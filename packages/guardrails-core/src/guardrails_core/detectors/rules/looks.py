@@ -31,13 +31,14 @@ _INTERPOLATION = r'\$[{(]|\{\{|\{%|<%|#\{|\{[\w.\[\]:!]*\}|\{[a-z_]+\.[\w.]+\(|%
 _REFERENCE = (
     r'^\$[{(]|^\{\{|^\{[A-Za-z_][\w.]*[(\[]|^%\w{1,2}$|^%\w+%$|^<.*>$|^\[.*\]$|^\(.*\)$|^\*[\w-]+\*$'
     r'|^@\w+@$|^@[A-Z\d]+_[A-Z\d_]+$|^__\w+__$'
-    r'|^\$(?:\d|[A-Z_][A-Z0-9_]*|[A-Za-z_.:>-]+)$|^[:@&*!][A-Za-z_./-]+$|^ENC[\[(]|^\[redacted:|^[a-z][a-z0-9+]*://'
+    r'|^\$(?:\d|[A-Z_][A-Z0-9_]*|[A-Za-z_.:>-]+)$|^[:@&*!][A-Za-z_./-]+$|^:[a-z_]{4,}\d$|^ENC[\[(]|^\[redacted:|^[a-z][a-z0-9+]*://'
     r'|^(?:arn|env|file|vault|ssm|secret|secretsmanager|kms|ref|urn|classpath|sha\d+|md5):|^(?:os\.environ|projects)/'
-    r'|^sha\d{1,3}-|^AAAA(?:[BC]3Nza|E2Vj)'
+    r'|^\$\w{2,}_\w*(?:sha|md)\d+$|^\$[A-Za-z_]{3,}(?:\.[A-Za-z_]{2,}(?:\(\))?)+$|^secret:[\w/-]+#'
+    r'|^sha\d{1,3}(?:-|//)|^AAAA(?:[BC]3Nza|E2Vj)'
 )
 _PATH = (
     r'^(?:~|\.{1,2}|\$\w+)[/\\]|^[A-Za-z]:[/\\]|^/(?:[a-z._-]+(?:/|$)){2}|^/(?:[a-z]+$|(?:home|Users|tmp|var|etc)/)'
-    r'|^/(?:srv|opt|usr|mnt|run|root|app)/'
+    r'|^/(?:[a-z]/Users|srv|opt|usr|mnt|run|root|app)/'
     r'|\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|cfg|ini|xml|html?|php|py|[jt]s|csv|log|gz|zip'
     r'|png|jpe?g|pdf|parquet|com|org|net|io)$'
 )
@@ -88,6 +89,15 @@ def has_words(value: str) -> bool:
 
 def is_drawn(value: str, shortest: int) -> bool:
     return len(value) >= shortest and looks_random(value) and not has_words(value)
+
+
+def without_path(value: str) -> str:
+    """What is left of a token in a URL's path once the plain segments behind it are cut off."""
+    head, *segments = value.split('/')
+    kept = len(segments)
+    while kept and regex(r'(?:[a-z_-]{2,}\d?|v?\d+)?(?:\.[a-z]+)?').fullmatch(segments[kept - 1]):
+        kept -= 1
+    return '/'.join([head, *segments[:kept]]) if regex('[a-z]{3}').search('/'.join(segments[kept:])) else value
 
 
 def _is_rough(runs: list[str]) -> bool:

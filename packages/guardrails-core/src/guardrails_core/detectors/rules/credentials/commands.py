@@ -30,7 +30,7 @@ def _user_option(match: re.Match[str]) -> bool | Span:
     user = match['user']
     if match['value'] in (None, 'X', 'x'):  # The user name is the token.
         return len(user) >= 16 and looks_random(user) and match.span('user')
-    return is_credential('password', match['value'], 'data')
+    return not match['value'].startswith('//') and is_credential('password', match['value'], 'data')
 
 
 def _option(commands: str, option: str, about: str = '') -> Rule:
@@ -54,7 +54,7 @@ COMMAND_RULES = (
     Rule('command_password', f'(?:{_BEFORE_PASSWORD}){VALUE}', _BEFORE_PASSWORD, confirm=_is_unlike_words),
     Rule('command_password', rf'net user \S{{1,40}}+ {VALUE}', 'net user ', confirm=_is_unlike_words),
     # A line of .pgpass
-    Rule('command_password', r':5432:[\w*-]{1,64}+:[\w*.@-]{1,64}+:(?P<value>[!-~]++)', ':5432:', confirm=is_password),
+    Rule('command_password', r':5432:[\w*-]{1,64}+:[\w*.@-]{1,64}+:(?P<value>[!#-~]++)', ':5432:', confirm=is_password),
     _option('sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|zip|unzip', '-P ?'),
     _option('ldap(?:search|add|modify)', '-w '),
     Rule(

@@ -7,6 +7,7 @@ import string
 from typing import NamedTuple
 
 from guardrails_core.detectors.rule import Rule, Span
+from guardrails_core.detectors.rules.credentials.captions import is_caption
 from guardrails_core.detectors.rules.credentials.names import (
     PASSWORD_WORDS,
     SECRET_WORDS,
@@ -20,13 +21,16 @@ from guardrails_core.detectors.rules.credentials.names import (
     qualifies,
 )
 from guardrails_core.detectors.rules.credentials.values import Setting, is_basic_login, is_credential
-from guardrails_core.detectors.rules.looks import is_drawn, is_uuid
+from guardrails_core.detectors.rules.looks import is_drawn, is_uuid, without_path
 from guardrails_core.detectors.rules.patterns import keep_behind, regex, text_behind
 
 # A quote with a letter right behind it was escaped, or is part of the value.
 _QUOTED = '|'.join(f'{quote}(?:[^{quote}\\n]|{quote}(?=[A-Za-z0-9])){{1,256}}+{quote}' for quote in '"\'`')
 # Separators end a bare value only where the next pair begins. Text in scripts without spaces ends it too.
-_SEPARATOR = r'[&;,|](?![\w.-]{1,32}[=:]|[^!-~]|\Z|(?:quot|apos|amp|[lg]t|[lr][sd]quo|nbsp|#\w{2,4});)'
+_SEPARATOR = (
+    r'[&;,|](?![\w.-]{1,32}[=:]|(?<=;)[A-Z][a-z]{2,16}(?: [A-Z][A-Za-z]{1,16}){1,3}='
+    r'|[^!-~]|\Z|(?:quot|apos|amp|[lg]t|[lr][sd]quo|nbsp|#\w{2,4});)'
+)
 _INNER_QUOTE = """(?:(?<=[A-Za-z0-9])["'](?=[A-Za-z0-9]))"""
 _BARE = rf"""(?:[!#-%(-+\--:=-_a-{{}}~\xc0-\xff]++{_INNER_QUOTE}?|{_SEPARATOR}|<(?!/|[a-z]{{1,8}}[ />]))++"""
 VALUE = f'(?P<value>{_QUOTED}|[“‘「][^”’」\\n]{{1,256}}+[”’」]|["\']?{_BARE})'
@@ -35,9 +39,10 @@ STRING = r"""(?P<value>"[^"\n]{1,128}+"|'[^'\n]{1,128}+')"""
 _GAP = r'[ \t]{0,32}+'
 _NEW_LINE = r'(?:\r?\n){1,2}[ \t]{0,32}+'
 _TYPE = r"(?:: ?(?:&|[Ss]tr|bytes|Secret|Optional|Final)[\w\[\]|?' ]{0,24}|(?:As )?[Ss]tring )"
-_OPERATOR = r'=>|:{1,3}=|(?:[?!.]|\|\|)?={1,3}|:-(?=\w)|:|<-|->'
+_OPERATOR = r'=>|:{1,3}=|(?:[?!.]|\|\|)?={1,3}|:-(?=\w)|(?<! )::(?= )|:(?!:|//)|<-|->'
 _CONVERSION = r'(?:new |aws\.)?(?:Sec(?:ret|ure)\w{0,6}|[Ss]tring(?:::from)?|\[\]byte|Some|Buffer\.from)'
 _WRAPPER = rf"""(?:(?:{_CONVERSION})?\(\s{{0,32}}|[bfru]{{1,2}}|[LN@$]|""|'')(?=["'])|`(?=`)|&quot;|!!str """
+_ATTRIBUTES = r'(?: [a-z][\w:-]{1,24}+="[\w./:#-]{0,120}+"){1,4}'
 _LINKS = {
     # <add key="Password" value="…"/>, a Kubernetes env entry, a property list, a Terraform variable
     'pair': r"""(?:["']|</\w{1,8}>)?(?:: ?\{|[,>]?(?: \{)?)\s{0,33}+(?<!\w)"""
@@ -47,17 +52,17 @@ _LINKS = {
     rf"""(?:{_TYPE}(?==))?(?P<operator>{_OPERATOR})(?:\*\*(?= ))?"""
     rf'(?P<below>(?: [|>]-?)?{_NEW_LINE})?',
     # <password>…
-    'element': rf'"?>(?:<!\[CDATA\[|{_NEW_LINE})?',
+    'element': rf'(?:"|{_ATTRIBUTES})?>(?:<!\[CDATA\[|{_NEW_LINE})?',
     # find("#password").fill(…
     'typed': r"""\]?["']\)\)?\.(?:send_?[Kk]eys|type|fill)\(""",
     # setPassword(…
     'called': r'\(',
-    # put("password", …), env.PASSWORD || …, | Password | …
-    'listed': r"""["'][ ]?,|["']?[)\]]? (?:\|\||\?\?|or)(?= ["'])| \|""",
+    # put("password", …), set(OPT_PASSWORD, …), env.PASSWORD || …, | Password | …
+    'listed': r"""["'][ ]?,|(?<=[A-Z]),(?= ?")|["']?[)\]]? (?:\|\||\?\?|or)(?= ["'])| \|""",
     # the password for the box is …
     'said': r'(?: (?:for|of|to|on)(?: [\w.@-]{1,24}+){1,3}?)?'
     r'(?:(?: is| was| has been)? (?:(?:changed|updated|(?:re)?set) to|generated for [\w.@-]{1,40}+:)(?= )'
-    r'| (?:is|was|to|ist|lautet|es|est|[éè])(?: now)?(?::|(?= ))|:)'
+    r'| (?:is|was|to|ist|lautet|es|est|[éè])(?: now)?(?::|(?= ))|:(?!:|//))'
     r"| ?[是为為は는은]:?|(?: -|'s| [057])(?= )",
     # API key (production): …
     'described': rf'(?: \(?[\w.@-]{{1,24}}+\)?){{1,5}}:(?:{_NEW_LINE}|(?= ))',
@@ -83,8 +88,10 @@ _MINIFIED = (
 )
 _AFTER_STRING = r'[+.%;:]?\s|\+[a-z_][\w.()]*[+)];?$|\.(?:format\(|\$\w+\.)'
 _BEFORE_STRING = r"""(?:[,(\[{+=:;?|&%.<>\\]|\b(?:[bfru]{1,2}|return|case|in|typeof))(?:$|["'`])"""
+_IN_URL = r'://[\w%+]*\Z'
+_LINE_PREFIX = r'\d{1,7}(?:\t|[:-](?!\d)|→)|[\w./-]+[:-]\d{1,7}[:-](?!\w*\d)'
 _DIRECTIVES = ('requirepass', 'bindpw', 'rootpw')
-_DIRECTIVE = r'(?:\b(?:ENV|ARG|setenv|setx|set|SET)|(?:machine \S+|default|\n)\s+login \S+)\s+$'
+_DIRECTIVE = r'(?:\b(?:ENV|ARG|setenv|setx|SET)|(?<![a-z\'*/] )\bset|(?:machine \S+|default|\n)\s+login \S+)\s+$'
 
 
 def _pattern(keywords: str) -> str:
@@ -122,8 +129,8 @@ def value_span(match: re.Match[str]) -> tuple[Span, bool]:
     if value[0] in '"\'`“‘「':
         return (start + 1, end - (value[-1] in '"\'`”’」')), True
     value = value.removesuffix(']]>').rstrip('.,;:\\')
-    if regex(r'[a-z]+\*\*').fullmatch(value):
-        value = value[:-2]  # The end of bold text.
+    if regex(r'[A-Za-z][a-z]+:?\*\*').fullmatch(value):
+        value = value[:-2].rstrip(':')  # The end of bold text.
     for opener, closer in ('{}', '[]', '()', '<>', '[]', '{}'):
         if value.endswith(closer) and (extra := value.count(closer) - value.count(opener)) > 0:
             value = value[: max(len(value.rstrip(closer)), len(value) - extra)].rstrip('.,;:/')
@@ -138,6 +145,14 @@ def _confirm(match: re.Match[str]) -> bool | Span:
         return False
     (start, end), quoted = value_span(match)
     value = match.string[start:end]
+    if match['assigned'] == ':' and regex(_IN_URL).search(name.before) and not match['gap']:
+        # `https://access-token:…@host/path`. With no `@`, the name is the host and a port follows.
+        value = login[0] if (login := regex('[^@]*(?:@[^@/]*)*(?=@)').match(value)) else ''
+    elif name.before.endswith('/') and not quoted:
+        value = without_path(value)
+    end = start + len(value)
+    if is_caption(name.text, value) or _is_syntax(match, name, value, quoted):
+        return False
     if not value or (value == name.text.rpartition('.')[2] and not quoted):
         return False  # `this.apiKey2 = apiKey2`
     if name.text.endswith('signingkey') and regex('[0-9A-F]{16}|[0-9A-F]{40}').fullmatch(value):
@@ -150,6 +165,28 @@ def _confirm(match: re.Match[str]) -> bool | Span:
         return False
     is_login = name.text.lower().endswith('auth') and len(value) >= 8 and is_basic_login(value)
     return (is_login or is_credential(kind, value, setting)) and (start, end)
+
+
+def _is_syntax(match: re.Match[str], name: Name, value: str, quoted: bool) -> bool:
+    """Whether what looks like a link and a value is another construct of a language or a template."""
+    line, link = name.before.rpartition('\n')[2], match['assigned'] or ''
+    if match['listed'] == ' |':
+        return line.rfind('{{') > line.rfind('}}')  # A template's filter.
+    if link == ':' and line.endswith('${'):
+        return value.startswith(('?', '+'))  # The shell's message for a missing variable.
+    if link == ':' and not match['gap'] and (line.endswith('$') or regex(r'[a-z-]+\{').match(value)):
+        return True  # `$PWD:/app`, or `.password:hover{`
+    if link == '=' and match['value'][0] == '`':
+        return regex(r'[a-z][\w-]* [-/$a-z]').match(value) is not None  # The output of a command.
+    if link[1:] == ' :':
+        return line[-3:-1] == '? '  # `asks ? "password" : "code"`
+    if link == ' :':
+        return not match['gap'] or line.endswith(('? ', 'auto ', '& '))  # `user:password :8080`, or a loop.
+    if match['operator'] == '=>' and name.before.endswith(('/', '/:')):
+        return True  # A route.
+    if match['operator'] == '=' and link[0] in ' \t' and not quoted and value.isdigit():
+        return len(value) < 6 and (match['value'][-1] in ',;' or match['after'] in (',', ';'))  # One of an enum.
+    return '\n' in match[0] and regex(_LINE_PREFIX).match(match['value'] + match['after']) is not None
 
 
 def _is_defined(match: re.Match[str], name: Name) -> bool:
@@ -170,7 +207,7 @@ def _setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: b
             return None  # `arn:…:secret:name`
         return _assignment_setting(match, name, value, quoted)
     if match['spaced'] is not None:
-        return _spaced_setting(name, kind, value, quoted, after)
+        return _spaced_setting(match, name, kind, value, quoted)
     if match['above']:
         is_label = kind in ('secret', 'passphrase') and name.before[-1:] not in '\n'  # It has two words or more.
         return 'prose' if is_label and not after and is_drawn(value, 20) else None
@@ -184,6 +221,8 @@ def _setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: b
     if match['pair'] is not None:
         return 'data' if quoted or after in ('', '<') else 'code'
     if link := match['element']:
+        if name.before.endswith('</'):
+            return None
         if link[0] == '"' or '\n' in link:
             return 'prose' if after in ('<', '') else None
         return 'data' if name.before.endswith(('<', ':')) and after == '<' else None
@@ -196,6 +235,9 @@ def _setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: b
     if link := match['listed']:
         if link == ' |':
             return 'prose' if after == '|' else None
+        if link == ',':
+            is_set = regex(r'(?i)(?:set|put|add|option)\w*\((?:[\w.>$-]+, ?)?[\w:]*$').search(name.before)
+            return 'data' if after == ')' and name.text.isupper() and kind == 'password' and is_set else None
         return None if not quoted or after == ':' else 'prose' if link[-1] == ',' else 'data'
     # `The password is "tulip"` gives one, but `the password was "wrong"` need not.
     is_stated = match['said'].endswith((' is', ' is:')) or (match['said'] == ' to' and value.islower())
@@ -204,6 +246,8 @@ def _setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: b
 
 def _closes_string(match: re.Match[str], name: Name, value: str) -> bool:
     """Whether the value's first quote ends a string that the name is in, as in `'password=' + entered`."""
+    if match['value'][-1] != match['value'][0] and regex(r'[)\]]+(?:[.;,:]|$)|\.\$\w').match(value):
+        return True  # No quote follows on the line.
     if value[0] not in ',)]}':
         return regex(_AFTER_STRING).match(value) is not None
     # Generated passwords begin so too. They are not in a string if none has opened, or the name's own has closed,
@@ -213,10 +257,11 @@ def _closes_string(match: re.Match[str], name: Name, value: str) -> bool:
     return link is None or (may_be_open and quote not in link) or not regex(r'\S*[A-Za-z]\S*').fullmatch(value)
 
 
-def _spaced_setting(name: Name, kind: Kind, value: str, quoted: bool, after: str) -> Setting | None:
+def _spaced_setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: bool) -> Setting | None:
+    after, ends = match['after'].strip(), match['value'].endswith('.')
     if name.text.startswith('-') or name.text in _DIRECTIVES or regex(_DIRECTIVE).search(name.before):
         # Help text reads `--password PASSWORD`, or "pass --password when asked".
-        is_help = not quoted and value.isalpha() and (value.isupper() or after.isalpha() or after == ',')
+        is_help = not quoted and value.isalpha() and (value.isupper() or after.isalpha() or after == ',' or ends)
         return None if value[0] == '-' else 'prose' if is_help else 'data'
     if quoted and (name.text.isupper() or name.text.endswith('Password')):
         return 'data'
@@ -239,6 +284,8 @@ def _assignment_setting(match: re.Match[str], name: Name, value: str, quoted: bo
     if not quoted and regex(_MINIFIED).match(value):
         return None
     if match['below'] is not None:  # The next line may be a pair of its own.
+        if match['assigned'][0] == '=':
+            return None  # An empty variable, or the padding of base64.
         return None if after in (':', '=') or '=' in value.rstrip('=') or match['value'][-1] == ':' else 'prose'
     if quoted:  # A comparison is as often with a label or a mode.
         return 'prose' if operator in ('==', '===', '!=', '!==', '->') else 'data'

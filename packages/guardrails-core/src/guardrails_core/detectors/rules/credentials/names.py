@@ -97,7 +97,7 @@ _VENDORS = SERVICES | word_set(
 )
 _SERVICE_PARTS = word_set('io ai com cloud map global login upload repo')
 _NOT_PASSWORDS = word_set(
-    'is has no use show ask require mask hashed existing forgot allow skip invalid wrong boarding'
+    'is has no use show ask require mask hashed existing forgot allow skip invalid wrong boarding disabled from'
 )
 # Lists of checksums hold them under names such as `auth_token.py`.
 _FILE_NAME = r'\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|php|cs|[ch]|cpp|html?|css|md|rst|svg|png)$'

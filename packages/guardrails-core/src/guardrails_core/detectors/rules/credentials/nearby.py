@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import re
 
-from guardrails_core.detectors.rule import Rule
+from guardrails_core.detectors.rule import Rule, Span
 from guardrails_core.detectors.rules.credentials.named import KEEP_NAME, RANDOM_OPENING, Name
 from guardrails_core.detectors.rules.credentials.names import Kind, kind_of, qualifies
 from guardrails_core.detectors.rules.credentials.values import is_credential
-from guardrails_core.detectors.rules.looks import is_digest_shaped, is_drawn, words_of
+from guardrails_core.detectors.rules.looks import is_digest_shaped, is_drawn, without_path, words_of
 from guardrails_core.detectors.rules.patterns import regex, word_set
 
 _KEYWORD = '(?i:key|token|secret|password)'
@@ -33,7 +33,7 @@ def _is_key(kind: Kind | None, value: str) -> bool:
     return kind is not None and is_drawn(value, 20) and is_credential(kind, value, 'prose')
 
 
-def _follows_name(match: re.Match[str]) -> bool:
+def _follows_name(match: re.Match[str]) -> bool | Span:
     between, value = match['between'].replace('{ get;', '').replace('GetBytes', ''), match['value']
     # A new statement, argument, sentence or part of a path has begun.
     if regex(r'^\(|[,/@#]\W*$|(?:^|[\w"\')\]};,])\s*\n\s*\W?$|[.!?]\s+[^\s=]|;\s*\n').search(between):
@@ -46,10 +46,12 @@ def _follows_name(match: re.Match[str]) -> bool:
     owners = set(filter(qualifies, words)) if regex(_IN_PROSE).match(between) else set()
     if not all(map(str.isdigit, words - owners)):
         return False
-    kind = Name.of(match).kind()
+    name = Name.of(match)
+    kind = name.kind()
     if kind == 'key' and '=' not in between:
         kind = 'token' if owners else None
-    return _is_key(kind, value)
+    value = without_path(value) if name.before.endswith('/') else value
+    return _is_key(kind, value) and (match.start('value'), match.start('value') + len(value))
 
 
 def _precedes_name(match: re.Match[str]) -> bool:

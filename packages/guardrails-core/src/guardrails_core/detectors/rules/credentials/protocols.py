@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from guardrails_core.detectors.rule import Rule, Span
-from guardrails_core.detectors.rules.credentials.values import is_basic_login, is_credential
+from guardrails_core.detectors.rules.credentials.values import is_basic_login, is_credential, is_word
 from guardrails_core.detectors.rules.looks import has_words, is_placeholder, looks_random
 from guardrails_core.detectors.rules.patterns import START, keep_behind, regex, text_behind
 
@@ -31,6 +31,8 @@ def authorization_span(match: re.Match[str]) -> bool | Span:
     if regex(r'[A-Za-z_]+=[^=]').match(value):
         return False  # Parameters, as in Digest and in AWS signatures.
     is_known = scheme in ('bearer', 'basic', 'token')
+    if not is_known and is_word(value):
+        return False
     is_secret = is_credential('secret' if is_known else 'service_token', value, 'code')
     return (is_secret or (scheme == 'basic' and is_basic_login(value))) and match.span('value')
 

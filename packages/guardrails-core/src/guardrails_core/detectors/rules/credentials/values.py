@@ -5,7 +5,8 @@ from __future__ import annotations
 from binascii import a2b_base64
 from typing import Literal
 
-from guardrails_core.detectors.rules.credentials.names import PASSWORD_WORDS, UNSPACED_PASSWORD_WORDS, Kind
+from guardrails_core.detectors.rules.credentials.captions import is_translated_label
+from guardrails_core.detectors.rules.credentials.names import PASSWORD_WORDS, Kind
 from guardrails_core.detectors.rules.looks import (
     has_words,
     is_digest_shaped,
@@ -28,9 +29,8 @@ _NOT_VALUES = word_set(
     'int integer number bool boolean any object char varchar dict list value values val data input default auto '
     'prompt ask pass pwd pw user username name login email self this arg args line word field label type key token '
     'credential credentials auth result response item entry form config options new not the await lambda function n/a '
-    'files compat include omit same-origin keyring error failed updated changed plain unchanged confirm forgot parola '
-    'heslo basestring psk unavailable contrasenya contrasinal adgangskode passord lozinka geslo parool parole '
-    'pasahitza palavra-passe wagwoord'
+    'files compat include omit same-origin keyring error failed updated changed plain unchanged confirm forgot '
+    'basestring psk unavailable hash flag parameter opts ldap oidc pin'
 )
 _CREDENTIAL_WORDS = word_set(
     'password passwd passphrase pass pwd pw secret secrets key apikey token credential credentials creds auth'
@@ -47,7 +47,6 @@ _MESSAGE_WORDS = word_set(
     'must should cannot required optional invalid incorrect wrong missing expired characters chars least minimum '
     'maximum match matches please too blank empty field string provided set changed updated unchanged hidden'
 )
-_PASSWORD_LABEL = f'{PASSWORD_WORDS}|{UNSPACED_PASSWORD_WORDS}|[şŞ]ifre|jelszó|kata sandi|mật khẩu|كلمة|סיסמה'
 _STANDARDS = (
     'utf|base|sha|md|aes|rsa|pbkdf|argon|pkcs|rfc|iso|oauth|ipv|tls|ssl|wpa|u?int|x|v|pep|cve|latin|win|py|amd|arm'
 )
@@ -68,6 +67,13 @@ _TERM = '(?i)' + '|'.join(
 _TYPE_NAME = rf'(?i:{_STANDARDS})\d+(?:[A-Z][a-z]{{2,}})+'
 _CONSTANT_OR_NAME = r'-?0x[0-9a-f]{8}|\w+(?:::\w+)+|(?=.*[a-z]{5})(?:[A-Z][a-z]+\d?){3,}'
 _EXPRESSION = r'[-+*&!~(\[{]*[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[A-Za-z_$][\w$]*)*(?P<call>!?[(\[<].*)?!?'
+# A name, then arguments, an index or the fields of a literal. A value ends at a space or a quote, so they may be cut.
+_CALL = (
+    r'[-+*&!~(\[.]*\$?[A-Za-z_]\w+(?:(?:\??\.|->|::|-(?=[A-Z]))\$?\w+)*(?:!|\?\.)?'
+    r'[(\[{](?:[\w$%.,:>&*!?()\[\]{}-]*[()\[\]{}]|[$&*]?[A-Za-z_][\w.:>-]+|)'
+)
+# One character over and over, or the alphabet of an encoding.
+_PATTERNED = r'(.)\1*$|ABCDEFGHIJKLMNOPQRSTUVWXYZ(?:abcdef|234567)'
 
 
 def is_credential(kind: Kind, value: str, setting: Setting) -> bool:
@@ -80,11 +86,13 @@ def is_credential(kind: Kind, value: str, setting: Setting) -> bool:
         return _is_token(kind, value) and not is_placeholder(value) and (setting == 'data' or not _is_code(value))
     if value.lower() in _NOT_VALUES or is_placeholder(value) or regex(_TERM).fullmatch(value):
         return False
-    if setting != 'data' and _is_code(value):
+    if (setting != 'data' and _is_code(value)) or _names_credential(value) or is_translated_label(value):
+        return False
+    if kind != 'password' and regex(_PATTERNED).match(value):
         return False
     if regex(r'\s').search(value):
         return setting == 'data' and (_is_noise(value) or (kind != 'secret' and _is_phrase(value)))
-    if setting == 'prose' and _is_word(value):
+    if setting == 'prose' and is_word(value):
         return False
     if kind == 'password':
         return _is_mixed(value) or looks_random(value) or (setting == 'data' and _is_plain_password(value))
@@ -109,7 +117,7 @@ def is_held_password(value: str) -> bool:
     if len(value) < 4 or '\n' in value or value.lower() in _NOT_VALUES or is_placeholder(value):
         return False
     words = words_of(value)
-    if regex(f'(?i){_PASSWORD_LABEL}').search(value) or regex(_TERM).fullmatch(value):
+    if regex(f'(?i){PASSWORD_WORDS}').search(value) or is_translated_label(value) or regex(_TERM).fullmatch(value):
         return False
     if len(value.split()) > 1:
         return _MESSAGE_WORDS.isdisjoint(words)
@@ -129,7 +137,7 @@ def is_basic_login(value: str) -> bool:
 def _is_token(kind: Kind, value: str) -> bool:
     if not regex(r'[\w+/=.:~|-]+').fullmatch(value) or not value.isascii():
         return False
-    if regex(_CONSTANT_OR_NAME).fullmatch(value):
+    if regex(_CONSTANT_OR_NAME).fullmatch(value) or regex(_PATTERNED).match(value):
         return False
     if kind != 'key' and not regex('[a-z]{3,}[:/]').match(value):
         is_address = value.startswith('0x') and len(value) == 42  # Of a token on a blockchain.
@@ -139,7 +147,29 @@ def _is_token(kind: Kind, value: str) -> bool:
     return len(value) >= 16 and not is_composite and not is_digest_shaped(value) and looks_random(value)
 
 
-def _is_word(value: str) -> bool:
+def _names_credential(value: str) -> bool:
+    """Whether it is a variable, a constant or a route that is itself named for a credential."""
+    name = regex(
+        r'\$\$?([A-Za-z][\w:]+)|\$([A-Z][A-Z\d]*_\w+)|^((?:[A-Z][A-Z\d]*_){3,}[A-Z]+|[a-z_/]+#[a-z_]+)$'
+    ).search(value)
+    if name is None:
+        return False
+    words = words_of(name[0])
+    is_worded = len(words) > 1 and (has_words(name[0]) or '_' in name[0])
+    return is_worded and words[-1] in _CREDENTIAL_WORDS | {'hash'} and (name.start() == 0 or '_' in name[0])
+
+
+def _is_call(value: str) -> bool:
+    """Generated passwords have brackets too, but no words around them."""
+    if not regex(_CALL).fullmatch(value):
+        return False
+    words = regex('[A-Za-z]+').findall(value)
+    is_spelled = all(regex(r'[A-Z]+|[A-Z]{0,3}[a-z]+(?:[A-Z][a-z]+)*[A-Z]*').fullmatch(word) for word in words)
+    is_plain = not regex(r'\d[A-Za-z].*\d[A-Za-z].*\d[A-Za-z]|[(\[{]\d{2,}[)\]}]$').search(value)
+    return is_spelled and is_plain and (has_words(value) or (len(words[0]) > 2 and not looks_random(value)))
+
+
+def is_word(value: str) -> bool:
     """Whether it can be said aloud. A word of another language looks random beside English ones."""
     if not value.isalpha() or not value[1:].islower():
         return False
@@ -148,8 +178,10 @@ def _is_word(value: str) -> bool:
 
 def _is_code(value: str) -> bool:
     """Whether unquoted text reads as a variable, an attribute, a call or a type."""
-    if regex(_TYPE_NAME).fullmatch(value):
+    if regex(_TYPE_NAME).fullmatch(value) or _is_call(value):
         return True
+    if regex(r'[!(]+\$?[a-z]+(?:[A-Z][a-z]+)+$|\([A-Z][A-Za-z]+-[A-Z][A-Za-z]+$|![a-z]\.[a-z]{4}').match(value):
+        return True  # The start of a condition or of a command in brackets.
     if regex(r'[a-z_]+(?:\.[a-z_]\w*)+[)\],]').match(value):
         return True  # An attribute, and the rest of the expression around it.
     if not (expression := regex(_EXPRESSION).fullmatch(value)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from guardrails_core.detectors.rule import FieldRule, Rule
 from guardrails_core.detectors.rules.personal.card import CARD_FIELD_RULE, CARD_RULES
+from guardrails_core.detectors.rules.personal.doi import outside_doi
 from guardrails_core.detectors.rules.personal.email import EMAIL_RULES
 from guardrails_core.detectors.rules.personal.iban import IBAN_RULES
 from guardrails_core.detectors.rules.personal.national_ids import NATIONAL_ID_FIELD_RULES, NATIONAL_ID_RULES
@@ -18,7 +19,7 @@ _LONG_NUMBER = r'\d(?:[\s()./_-]{0,3}\d){5}|\d\d[ -]?[A-Z]{4}'
 
 def _only_near_digits(*rules: Rule) -> list[Rule]:
     """Most text has no long number, and then these rules cost nothing, not even their compile time."""
-    return [rule._replace(gate=_LONG_NUMBER) for rule in rules]
+    return [outside_doi(rule)._replace(gate=_LONG_NUMBER) for rule in rules]
 
 
 PERSONAL_RULES: tuple[Rule, ...] = (

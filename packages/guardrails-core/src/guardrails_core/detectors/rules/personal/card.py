@@ -6,7 +6,7 @@ import re
 
 from guardrails_core.detector import Field
 from guardrails_core.detectors.rule import FieldRule, Rule, Span
-from guardrails_core.detectors.rules.patterns import ascii_regex
+from guardrails_core.detectors.rules.patterns import ascii_regex, text_behind
 from guardrails_core.detectors.rules.personal.context import (
     KEEP_LINE,
     Cue,
@@ -90,6 +90,10 @@ _ANY_GROUPING = (
 
 def _confirm_solid(match: re.Match[str]) -> bool:
     digits = match['value']
+    if len(digits) == 15 and digits.startswith('35'):
+        return False  # An IMEI, which passes Luhn too.
+    if len(digits) == 18:  # So are the ids of posts and users. Of the card networks, only UnionPay has many as long.
+        return digits.startswith('62') and _passes_luhn(digits) and not text_behind(match, 1).strip()
     # An array of 64-bit integers is far more common than a list of the longest cards.
     return _is_card(digits) and (len(digits) < 17 or not match['listed'] or digits.startswith('62'))
 

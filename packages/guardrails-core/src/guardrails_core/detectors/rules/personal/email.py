@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from guardrails_core.detectors.rule import Rule, Span
-from guardrails_core.detectors.rules.patterns import word_set
+from guardrails_core.detectors.rules.patterns import regex, word_set
 from guardrails_core.detectors.rules.personal.context import LETTERS
 
 # Scripts without spaces are left out, since nothing would show where the sentence ends and the address begins.
@@ -35,9 +35,11 @@ _USUAL_TOPS = word_set('com org net edu gov mil int info biz')
 _NOT_TOPS = word_set("""
     png jpg jpeg gif svg webp avif ico bmp tif tiff pdf js mjs cjs jsx ts tsx css scss json yaml yml toml xml html txt
     csv utf log tgz gz tar whl jar exe dll lock patch conf service socket timer mount slice scope
+    swift kt qm sieve vue go rb php cpp count generated
     weight weights bias shape values value transpose conj mat matrix real imag
 """)
-_CODE_OBJECTS = word_set('self cls this np numpy jnp torch tf scipy')
+_CODE_OBJECTS = word_set('odata self cls this np numpy jnp torch tf scipy')
+_LABELLED_WORDS = word_set('this super return break continue')
 _SSH_ALGORITHM_DOMAINS = word_set('openssh.com libssh.org')
 
 
@@ -52,6 +54,9 @@ def _confirm(match: re.Match[str]) -> bool | Span:
         return match.start(), match.start('top') - 1
     first, second = labels[:2]
     is_version = first.removeprefix('v').isdigit() and second[0].isdigit()
+    # Kotlin's labels, and the expressions of Razor and Twirl templates.
+    if local in _LABELLED_WORDS or local.endswith('-') or regex('[a-z][A-Z]').search(top):
+        return False
     is_terse = len(local) == len(first) == 1
     is_matrix_product = first in _CODE_OBJECTS or (len(top) > 2 and (following == '(' or is_terse))
     return not (top.lower() in _NOT_TOPS or is_version or is_matrix_product)

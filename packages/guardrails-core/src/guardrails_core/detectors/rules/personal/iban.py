@@ -15,6 +15,7 @@ _LETTER_VALUES = str.maketrans({letter: str(value) for value, letter in enumerat
 _IBAN_GAP = r'(?:[ .-]|  |\r?\n)'
 _IBAN = (
     r'(?:(?<![A-Za-z0-9])|(?<=IBAN))(?=[A-Za-z]{2} ?\d\d)'
+    r'(?!(?<=[0-9A-Fa-f]{4}-)[0-9A-Fa-f]{4}-[0-9A-Fa-f]{12}\b)'  # The end of a UUID.
     rf'(?:{not_after("iban")}|(?P<labelled>))[A-Za-z]{{2}}(?:(?<=[A-Z]) )?\d\d'
     rf'(?:{_IBAN_GAP}?[A-Za-z0-9]){{11,30}}(?![A-Za-z0-9])'
 )

@@ -81,6 +81,7 @@ _OTHER_NUMBERS = '|'.join(
         r'(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.|$)){4}',  # IP addresses
         r'(?:0|[1-9]\d?)\.\d+|[1-9]\d*\.\d\d?(?:[ -]\d{1,4})?|[1-9]\d{4,}\.\d+|.* [1-9]?\d\.[\d.]+',  # decimals
         r'\d\.\d\d?\.[\d.]+|[\d.]+ [/-] \d{4}-\d\d-\d\d|\d+\.\d+ \d{4}/\d\d/\d\d',  # versions, and their dates
+        r'0\.\d+ .*',  # colours
         r'1[5-9]\d{11}|20\d{12}',  # timestamps
         r'[1-9]\d{0,2}[ .]?000(?:[ .]?0{1,3}){1,4}|[1-9](?:[ .]\d{3}){2}|0+',  # amounts
     )
@@ -211,6 +212,8 @@ def _is_meant(word: str, gap: str, number: str) -> bool:
     closeness = tie(gap)
     if closeness is Tie.NONE or gap.endswith(('$', '€', '£')) or (gap.endswith('-') and gap[-2:-1].isupper()):
         return False
+    if gap == '[':
+        return False  # An index.
     if gap.endswith('/') and (closeness is Tie.LOOSE or word + gap == 'ph/'):
         return False  # A version, as in `Mobile Safari/537.36`, or a preprint: `astro-ph/0602086`.
     if gap.count(':') > 1 and not any(map(str.isspace, gap)) and gap[0] == gap[-1] == ':':

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from guardrails_core.detectors.rule import Rule
-from guardrails_core.detectors.rules.looks import is_stand_in, looks_random
-from guardrails_core.detectors.rules.patterns import EXACT_UUID
+from guardrails_core.detectors.rule import Rule, Span
+from guardrails_core.detectors.rules.looks import is_stand_in, looks_random, without_path
+from guardrails_core.detectors.rules.patterns import EXACT_UUID, text_behind
 
 # Not inside a word, nor at the start of a checksum.
 START = '(?<![A-Za-z0-9])(?<!sha(?:256|384|512)[=:-])'
@@ -30,7 +30,7 @@ UUID = EXACT_UUID + '[A-Za-z0-9]*+'
 def token(name: str, about: str, prefix: str, body: str) -> Rule:
     """A token whose prefix is rare enough that anything after it will do, but for a stand-in."""
     start = _OUTSIDE_URL_SAFE if '_' in prefix or '-' in prefix or '.' in prefix else _OUTSIDE_BASE64
-    return Rule(name, f'{start}(?:{prefix})(?P<body>{body})', prefix, confirm=_is_filled_in, about=about)
+    return Rule(name, f'{start}(?:{prefix})(?P<body>{body})', prefix, confirm=_token_span, about=about)
 
 
 def random_token(name: str, about: str, prefix: str, body: str, opening: str = '[A-Za-z0-9]{8}') -> Rule:
@@ -52,6 +52,12 @@ def webhook(name: str, about: str, address: str, secret: str, query: str = '') -
 
 def _is_filled_in(match: re.Match[str]) -> bool:
     return not is_stand_in(match['body'])
+
+
+def _token_span(match: re.Match[str]) -> bool | Span:
+    """A slash is part of some tokens, but in a URL's path it more likely starts the next segment."""
+    body = without_path(match['body']) if text_behind(match, 1) == '/' else match['body']
+    return not is_stand_in(body) and (match.start(), match.start('body') + len(body))
 
 
 def _is_random(match: re.Match[str]) -> bool:
