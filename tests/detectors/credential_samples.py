@@ -57,6 +57,21 @@ huggingface_token hf_«A34» hf_oauth_«A34» api_org_«A34»
 replicate_token r8_«A37»
 perplexity_key pplx-«A48»
 xai_key xai-«A80»
+cursor_key crsr_«H64»
+context7_key ctx7sk-«UUID»
+luma_key luma-«UUID»-«UUID»
+azure_devops_token «A76»AZDO«A4»
+bitrise_token bitpat_«W86»
+chromatic_token chpt_«H15»
+portainer_token ptr_«B43»=
+rancher_token token-«L5»:«L54» kubeconfig-user-«L10»:«L54»
+scaleway_access_key SCW«U17»
+adyen_key AQEyhmf«B90»==-«B43»=-«A7»#;«A7»
+asaas_key $aact_prod_«A120»
+midtrans_key Mid-server-«W24» SB-Mid-server-«W24»
+nostr_key nsec1«L58»
+linkedin_secret WPL_AP1.«A16».«B6»==
+riot_key RGAPI-«UUID»
 cerebras_key csk-«L48» csk_«L48»
 nvidia_key nvapi-«W64»
 fireworks_key fw_«A24»
@@ -109,7 +124,7 @@ yandex_key AQVN«W36» y0_A«W54» YC«W38» t1.«W120».«W86»
 k3s_token K10«H64»::server:«H32» K10«H64»::«L6».«L16»
 nats_seed SUA«N55»
 digitalocean_token dop_v1_«H64»
-cloudflare_token cfut_«A48»
+cloudflare_token cfast_«A48» cfut_«A48»
 cloudflare_origin_key v1.0-«H24»-«H146»
 heroku_key HRKU-«W60»
 fly_token fo1_«W43» fm2_«B200»
@@ -166,17 +181,17 @@ readme_key rdme_«L70»
 prefect_key pnu_«A36»
 infracost_key ico-«A32»
 dbt_token dbtc_«W50»
-trigger_dev_key tr_prod_«A20»
+trigger_dev_key tr_preview_sk_«A24» tr_prod_«A20»
 inngest_key signkey-prod-«H64»
 wakatime_key waka_«UUID»
 sentry_token sntryu_«H64» sntrym_«H64» sntrys_«B120»=_«B43»
 grafana_token glsa_«A32»_«H8» glc_«B120»== eyJrIjoi«B90»=
 new_relic_key NRAK-«U27» «H36»NRAL
 dynatrace_token dt0c01.«U24».«U64»
-datadog_token ddpat_«A40»
+datadog_token ddsat_«A12»_«A40» ddpat_«A40»
 honeycomb_key hcaik_«L58»
 axiom_token xaat-«UUID»
-posthog_key phx_«A47» pha_«A44»
+posthog_key phx_«A10»_«A32» phx_«A47» pha_«A44»
 launchdarkly_key sdk-«UUID»
 pagerduty_token pdus+_«W60»
 rootly_key rootly_«H64»
@@ -204,7 +219,7 @@ discord_token MT«A23»A.G«W5».«W38»
 telegram_token «D10»:AA«W33» https://api.telegram.org/bot⟦«D10»:«W35»⟧/getMe
 twilio_key SK«H32»
 sendgrid_key SG.«W22».«W43»
-mailgun_key key-«H32»
+mailgun_key «H32»-«H8»-«H8» key-«H32»
 mailchimp_key «H32»-us14 «H32»-us6
 brevo_key xkeysib-«H64»-«A16»
 resend_key re_«A8»_«A24»
@@ -260,7 +275,7 @@ lichess_token lip_«A20»
 jwt eyJ«W33».eyJ«W80».«W43» eyJ«W33»..«W16».«W80».«W22»
 paseto_token v4.local.«W120»
 password_hash $2b$12$«C53» $6$«C16»$«C86» $apr1$«C8»$«C22» $y$j9T$«C22»$«C43» $P$«C31» {SSHA}«B32»
-prefixed_key acme_live_«A32» sk_«H48»
+prefixed_key acmek_«A40» acme_rt_«A32» acme_live_«A32» sk_«H48»
 """)
 VENDOR_SHAPES['password_hash'] += [
     '$argon2id$v=19$m=65536,t=3,p=4$«B22»$«B43»',
@@ -285,6 +300,7 @@ VENDOR_SHAPES['private_key'] = [
     '«BEGIN PRIVATE KEY»\nabc\n«END PRIVATE KEY»',
     '["⟦«BEGIN PRIVATE KEY»\\n«B64»⟧", "certificate_authority"]',
     '{"kty": "EC", "d": "⟦«W43»⟧"}',
+    '<Exponent>AQAB</Exponent><D>⟦«B171»=⟧</D>',
     'AGE-SECRET-KEY-1«U58»',
     'LS0tLS1CRUdJTiBSU0EgUFJJ«B200»',
     'b3BlbnNzaC1rZXktdjE«B51»\n«B70»',
@@ -384,6 +400,10 @@ IN_CONTEXT = {
         'gh secret set DEPLOY --body "⟦«A32»⟧"',
         'twine upload -u dana -p ⟦«A12»⟧',
         'dotnet nuget push app.nupkg -k ⟦«UUID»⟧',
+        'smbclient //files/share -U dana%⟦tulip⟧',
+        'lftp -u dana,⟦tulip⟧ files.internal',
+        'rabbitmqctl add_user dana ⟦Tulip«D3»⟧',
+        'xfreerdp /u:dana /p:⟦Tulip«D3»⟧ /v:box',
         'cargo login ⟦«A32»⟧',
         'masterauth ⟦Tulip«D3»⟧',
         'snmp-server community ⟦tulip«D3»⟧ RO',
@@ -515,7 +535,13 @@ LEFT_ALONE = {
     'pypi_token': ['pypi-publish-workflow-for-tagged-releases-on-main'],
     'slack_token': ['xoxb-your-bot-token'],
     'huggingface_token': ['hf_downloadModelWeightsFromMirrorServer'],
-    'prefixed_key': ['sk-' + 'x' * 24, 'pk_live_«A24»', 'cs_test_«A58»', 'a.py,sha256=sk_«A40»,12'],
+    'prefixed_key': [
+        'sk-' + 'x' * 24,
+        'pk_live_«A24»',
+        'cs_test_«A58»',
+        'cus_«A24» event_«A32» cart_«H40» acme_pk_«A43»',
+        'a.py,sha256=sk_«A40»,12',
+    ],
     'aws_secret_key': ['aws_secret_access_key = settings.aws_secret_access_key'],
     'url_password': [
         'postgres://user:password@host/db',

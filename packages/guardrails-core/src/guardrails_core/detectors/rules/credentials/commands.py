@@ -12,6 +12,7 @@ from guardrails_core.detectors.rules.patterns import START
 
 # The rest of a command, over continued lines. The next `curl` ends it, so no text is read twice.
 _REST_OF_CURL = r'(?:(?:[^\n]|(?<=\\)\n)(?<!curl )){0,600}?'
+_BEFORE_USER = 'rabbitmqctl (?:add_user|change_password) | /user:|freerdp /u:'
 _BEFORE_PASSWORD = 'cargo login |vault login |masterauth |-server community |isakmp key |IDENTIFIED BY '
 
 
@@ -36,7 +37,7 @@ def _user_option(match: re.Match[str]) -> bool | Span:
 def _option(commands: str, option: str, about: str = '') -> Rule:
     """A password behind a short option. Only other options may come between, so that prose is let go at once."""
     space = r'[ \t]{1,4}(?:\\\n\s{0,16})?'
-    address = r'(?: [\w-]{1,40}+[.:/]\S{1,80}+)?'
+    address = r'(?: [\w-]{0,40}+[.:/]\S{1,80}+)?'
     others = rf'(?:{space}-\S{{1,80}}+(?: [^\s-]\S{{0,80}}+)?){{0,12}}?'
     pattern = f'{START}(?:{commands}){address}{others}{space}{option}{VALUE}'
     return Rule('command_password', pattern, f'(?:{commands}) ', confirm=is_password, about=about)
@@ -51,6 +52,14 @@ COMMAND_RULES = (
     ),
     _option('redis-cli', '-a '),
     _option('nuget push', '-k '),
+    _option('smbclient|rpcclient', r'-U ?[\w\\/.-]{1,64}+%'),
+    _option('lftp', r'-u ?[\w@.-]{1,64}+,'),
+    Rule(
+        'command_password',
+        rf'(?:{_BEFORE_USER})[\w@.\\-]{{1,64}}+ (?:/p:)?{VALUE}',
+        _BEFORE_USER,
+        confirm=_is_unlike_words,
+    ),
     Rule('command_password', f'(?:{_BEFORE_PASSWORD}){VALUE}', _BEFORE_PASSWORD, confirm=_is_unlike_words),
     Rule('command_password', rf'net user \S{{1,40}}+ {VALUE}', 'net user ', confirm=_is_unlike_words),
     # A line of .pgpass

@@ -210,6 +210,7 @@ def _setting(match: re.Match[str], name: Name, kind: Kind, value: str, quoted: b
         return _spaced_setting(match, name, kind, value, quoted)
     if match['above']:
         is_label = kind in ('secret', 'passphrase') and name.before[-1:] not in '\n'  # It has two words or more.
+        is_label = is_label and name.before[-1] not in ',;|\t'  # The last heading of a table.
         return 'prose' if is_label and not after and is_drawn(value, 20) else None
     if match['apposed']:
         is_in_sentence = regex('[a-z] $|API $').search(name.before) and after == ','

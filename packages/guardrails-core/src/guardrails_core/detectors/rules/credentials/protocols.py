@@ -175,8 +175,8 @@ PROTOCOL_RULES = (
     ),
     Rule(
         'session_cookie',
-        r'(?:JSESSIONID|jsessionid|PHPSESSID|connect\.sid)=(?P<value>[\w:+/-]{16,}+(?:\.[\w+/]++)?)',
-        r'(?:JSESSIONID|jsessionid|PHPSESSID|connect\.sid)=',
+        r'(?:JSESSIONID|jsessionid|PHPSESSID|connect\.sid|_gitlab_session)=(?P<value>[\w:+/-]{16,}+(?:\.[\w+/]++)?)',
+        r'(?:JSESSIONID|jsessionid|PHPSESSID|connect\.sid|_gitlab_session)=',
         confirm=_is_random,
     ),
     Rule(

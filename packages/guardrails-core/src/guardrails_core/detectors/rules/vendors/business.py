@@ -34,6 +34,14 @@ PAYMENT_RULES = (
         r'access_token\$(?:production|sandbox)\$',
         r'[a-z0-9]{8,32}\$' + ALNUM % 24,
     ),
+    token(
+        'adyen_key',
+        'Adyen API key',
+        'AQE[a-z0-9]hmf',
+        r'[A-Za-z0-9+/]{60,}+={0,2}-[A-Za-z0-9+/]{43}=-[!#-&(-\[\]-~]{16}',
+    ),
+    token('asaas_key', 'Asaas API key', r'\$aact_', ANY_BASE64 % 48),
+    token('midtrans_key', 'Midtrans server key', '(?:SB-)?Mid-server-', URL_SAFE % 20),
     token('paypal_token', 'PayPal access token', 'A21AA', URL_SAFE % 60),
     token('razorpay_key', 'Razorpay key', 'rzp_(?:live|test)_', ALNUM % 14),
     token('flutterwave_key', 'Flutterwave secret key', 'FLWSECK', URL_SAFE % 16),
@@ -47,6 +55,7 @@ PAYMENT_RULES = (
     token('shippo_token', 'Shippo API token', 'shippo_(?:live|test)_', ALNUM % 32),
     token('easypost_key', 'EasyPost API key', 'EZ[AT]K', ALNUM % 48),
     token('duffel_token', 'Duffel access token', 'duffel_(?:live|test)_', URL_SAFE % 32),
+    token('nostr_key', 'Nostr private key', 'nsec1', '[a-z0-9]{58,}+'),
     token('bitcoin_extended_key', 'BIP 32 extended private key', '[xyzt]prv', ALNUM % 100),
 )
 
@@ -57,21 +66,23 @@ MESSAGING_RULES = (
     marked_token(
         'discord_token',
         'Discord bot token',
-        r'[MNO][DTjz][\w-]{20,24}',
-        r'[0-5AQgwEIMUYcks]\.[A-Z][\w-]{5}\.',
+        r'[MNO][DTjz][\w-]{20,24}[0-5AQgwEIMUYcks]',
+        r'\.[A-Z][\w-]{5}\.',
         URL_SAFE % 27,
-        26,
+        27,
     ),
     marked_token('telegram_token', 'Telegram bot token', r'\d{5,12}', r'\d:AA', URL_SAFE % 30, 12),
     random_token('twilio_key', 'Twilio API key', 'SK', '[0-9a-fA-F]{32}(?![A-Za-z0-9])', _FOUR_HEX),
     token('sendgrid_key', 'SendGrid API key', r'SG\.', r'[\w-]{16,32}\.' + URL_SAFE % 16),
     random_token('mailgun_key', 'Mailgun API key', 'key-', r'[0-9a-z]{32}(?![\w-]|\.\w)', '[0-9a-z]{8}'),
+    marked_token('mailgun_key', '', '[0-9a-f]{32}', '-[0-9a-f]{8}-', r'[0-9a-f]{8}(?![\w-])', 32),
     marked_token('mailchimp_key', 'Mailchimp API key', '[0-9a-f]{31}', r'[0-9a-f]-us\d', r'\d?\b', 31),
     token('brevo_key', 'Brevo API or SMTP key', 'x(?:key|smtp)sib-', URL_SAFE % 48),
     random_token('resend_key', 'Resend API key', 're_', '[A-Za-z0-9]{8}_' + ALNUM % 20, '[A-Za-z0-9]{8}_'),
     token('mailersend_token', 'MailerSend API token', r'mlsn\.', ALNUM % 32),
     token('onesignal_key', 'OneSignal API key', 'os_v2_(?:app|org)_', ALNUM % 48),
     random_token('facebook_token', 'Meta access token', 'EAA[B-Za-z]', r'[A-Za-z0-9]{80,}+(?![+/=])', ''),
+    token('linkedin_secret', 'LinkedIn client secret', r'WPL_AP\d\.', r'[A-Za-z0-9]{16}\.' + BASE64 % 6),
     token('instagram_token', 'Instagram access token', 'IG(?:QV|QW|AA)', r'[\w-]{100,}+(?![+/=])'),
     random_token(
         'twitter_token', 'X bearer token', 'A{21}', r'[B-Za-z0-9][A-Za-z0-9+/]{20,60}=[A-Za-z0-9]{40,}+', '[B-Za-z0-9]'
@@ -103,6 +114,7 @@ WORKPLACE_RULES = (
     token('pinterest_token', 'Pinterest token', 'pin[ar]_', ALNUM % 48),
     token('nylas_key', 'Nylas API key', 'nyk_v0_', ALNUM % 48),
     token('ramp_secret', 'Ramp client secret', 'ramp_sec_', ALNUM % 32),
+    token('riot_key', 'Riot Games API key', 'RGAPI-', UUID),
     token('lichess_token', 'Lichess token', 'li[po]_', ALNUM % 20),
 )
 

@@ -6,7 +6,7 @@ import re
 
 from guardrails_core.detectors.rule import Rule, Span
 from guardrails_core.detectors.rules.looks import has_words, is_digest_shaped, is_drawn, is_stand_in, looks_random
-from guardrails_core.detectors.rules.patterns import regex
+from guardrails_core.detectors.rules.patterns import regex, word_set
 from guardrails_core.detectors.rules.vendors.shape import ALNUM, BASE64, START, URL_SAFE, token
 
 _LABEL = '[A-Z0-9 ]{0,24}(?:PRIVATE KEY(?: BLOCK)?|SECRET KEY(?: BLOCK)?|Static key V1) ?-{3,5}'
@@ -39,7 +39,14 @@ _PUTTY = (
     r'PuTTY-User-Key-File-\d: [^\n]{1,60}+(?:\n[^\n]{0,120}+){1,40}?\n[ \t]{0,40}Private-Lines: \d{1,3}'
     rf'(?:\s{{1,40}}(?!Private-MAC){_LINE}{{4,}}+(?![^\r\n"\']))++(?:\s{{1,40}}Private-MAC: [0-9a-f]++)?'
 )
+_XML_MEMBER = '<(?:[DPQ]|D[PQ]|InverseQ)>'
 _JWK_MEMBER = '"(?:[dkpq]|dp|dq|qi)":'
+# Most vendors' prefixes end in a letter for key or token. Looking behind every underscore would slow scans of code.
+_KEY_ENDING = '(?:[kt]|ey|en|pi|v[0-9])'
+_NOT_KEYS = word_set(
+    'pk cs phc pub public publishable cache id uid msg message call req request resp response run file user org evt '
+    'event cursor page next tx txn trace span img image doc item obj tmp hash sig nonce state client'
+)
 _CRYPT = '[A-Za-z0-9./]'
 
 
@@ -79,13 +86,26 @@ def _is_prefixed_key(match: re.Match[str]) -> bool:
     return not is_public and looks_random(body) and not has_words(body) and not is_stand_in(body)
 
 
+def _is_unknown_key(match: re.Match[str]) -> bool:
+    """The ids of objects have prefixes too, but they are shorter, or in hex or one case."""
+    body = match['body']
+    if not _NOT_KEYS.isdisjoint(match['owner'].split('_')) or body.islower() or body.isupper():
+        return False
+    return is_drawn(body, 32) and not is_digest_shaped(body) and not is_stand_in(body)
+
+
 def _password_hash(about: str, prefix: str, body: str) -> Rule:
     return token('password_hash', about, prefix, body)
 
 
 KEY_RULES = (
     Rule(
-        'private_key', _PEM, 'BEGIN [A-Z0-9]', 6, _pem_block, about='PEM, OpenSSH, PGP, PuTTY, JWK or age private key'
+        'private_key',
+        _PEM,
+        'BEGIN [A-Z0-9]',
+        6,
+        _pem_block,
+        about='PEM, OpenSSH, PGP, PuTTY, JWK, XML or age private key',
     ),
     Rule('private_key', _PREFIXED_PEM, '-----BEGIN '),
     Rule('private_key', _PEM_END, '--- ?END ', confirm=_pem_end, backwards=_PEM_END_BACKWARDS),
@@ -96,6 +116,8 @@ KEY_RULES = (
     token('private_key', '', 'b3BlbnNzaC1rZXktdjE', BASE64 % 40 + rf'(?:\r?\n{_LINE}{{16,}}+)*+'),
     # The private members of a JSON Web Key, at the length of a 256-bit key or of far more.
     Rule('private_key', _JWK_MEMBER + r' ?"(?P<value>[\w-]{43}|[\w-]{64,}+)"', _JWK_MEMBER, confirm=_is_key_material),
+    # The same members, as .NET writes them.
+    Rule('private_key', rf'{_XML_MEMBER}(?P<value>{_LINE}{{64,}}+)</', _XML_MEMBER, confirm=_is_key_material),
     # DER without marker lines: a private key opens with its version number, a public one does not.
     token('private_key', '', 'MII[A-Za-z0-9+/]{2}[AQgw]IBA(?:AK|DAN)', BASE64 % 48 + rf'(?:\r?\n{_LINE}{{16,}}+)*+'),
 )
@@ -131,6 +153,15 @@ STANDARD_RULES = (
         '(?:[_-](?:test|prod|secret|token)|live|pat|key|api|sk(?:_[a-z]{2,8})?)[_-][A-Za-z0-9]{12}',
         13,
         _is_prefixed_key,
-        about='Any other key that says what it is, such as `acme_live_…` or `sk_…`',
+        about='Any other key with a prefix: `acme_live_…`, `sk_…`, or `acmek_` and 32 random characters',
+    ),
+    Rule(
+        'prefixed_key',
+        START + r'(?<![_+/.-])(?P<owner>[a-z][a-z0-9]{0,11}(?:_[a-z0-9]{0,8}){0,2}' + _KEY_ENDING + ')'
+        r'_(?P<body>[A-Za-z0-9]{32,}+)'
+        r'(?![\w+/=-]|\.\w)',
+        _KEY_ENDING + '_[A-Za-z0-9]{32}',
+        30,
+        _is_unknown_key,
     ),
 )
