@@ -95,17 +95,19 @@ def main() -> None:
         parser.error(f'no such file or directory: {", ".join(missing)}')
 
     peers = peer_detectors()
-    print('| Text | Lines | Secrets | Personal data | Peer: secrets | Peer: personal data | Our hits by rule |')
-    print('|---|--:|--:|--:|--:|--:|---|')
+    print('| Text | Lines | MB | Secrets | Personal data | Peer: secrets | Peer: personal data | Our hits by rule |')
+    print('|---|--:|--:|--:|--:|--:|--:|---|')
     for title, paths in ({str(path): files_under([path]) for path in options.paths} or discover()).items():
         if not (texts := read(paths, options.megabytes)):
             continue
         lines = sum(text.count('\n') for text in texts.values())
+        megabytes = sum(len(text.encode()) for text in texts.values()) / 1e6
         secrets = our_hits(redact_secrets, texts, options.show)
         personal = our_hits(redact_personal_data, texts, options.show)
         theirs = [str(peer_hits(peer, texts.values())) for peer in peers] or ['-', '-']
         rules = ', '.join(f'{rule} {count}' for rule, count in (secrets + personal).most_common())
-        print('|', ' | '.join(map(str, [title, f'{lines:,}', secrets.total(), personal.total(), *theirs, rules])), '|')
+        cells = [title, f'{lines:,}', f'{megabytes:.1f}', secrets.total(), personal.total(), *theirs, rules]
+        print('|', ' | '.join(map(str, cells)), '|')
 
 
 if __name__ == '__main__':

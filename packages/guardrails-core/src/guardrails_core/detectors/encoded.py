@@ -57,6 +57,8 @@ def _is_text(encoded: str) -> bool:
 def _text_span(match: re.Match[str]) -> bool | Span:
     """Slashes and hyphens are digits too, so the match may begin or end with parts of a path or a name."""
     run = match[0]
+    if run.isupper() or run.islower():
+        return False  # A name.
     joints = regex(r'[\s/_-]+')
     starts = [0, *(joint.end() for joint in islice(joints.finditer(run), _MOST_PARTS))]
     start = next((at for at in starts if _opens_text(run[at : at + _OPENING])), None)

@@ -120,7 +120,7 @@ def _read_entity(token: str) -> str:
     with setting_up:
         from html import unescape
 
-    return unescape(unescape(token))
+    return narrow(unescape(unescape(token)))
 
 
 _ENTITY_NAMES = (
@@ -155,7 +155,6 @@ LAYERS = (
     _layer('', f'[{RESIZED}]', '', lambda char: unicodedata.normalize('NFKC', char) if char in _LIGATURES else ''),
 )
 _ESCAPES = LAYERS[:-1]
-_PIECE = 65_536
 
 
 def may_hold_escape(text: str) -> bool:
@@ -166,16 +165,13 @@ def may_hold_escape(text: str) -> bool:
 class _Step:
     """One layer's work on one text."""
 
-    def __init__(self, layer: Layer, pieces: list[list[str]], size: int) -> None:
-        """Decodes the pieces of the text in place. Each is plain text and tokens in turn."""
-        self._tokens: list[str] = []
-        self.drops = False
-        for parts in pieces:
-            self._tokens += (tokens := parts[1::2])
-            parts[1::2] = read = list(map(layer.read, tokens))
-            self.drops |= '' in read
-        self.count = len(self._tokens)
-        self._pieces = pieces
+    def __init__(self, layer: Layer, parts: list[str], size: int) -> None:
+        """Decodes `parts` in place."""
+        self._tokens = parts[1::2]
+        parts[1::2] = read = list(map(layer.read, self._tokens))
+        self.count = len(read)
+        self.drops = '' in read
+        self._parts = parts
         self._edges: tuple[list[int], list[int]] | None = None
         # Offsets are seldom needed, but for a few tokens they are cheaper to keep than the parts.
         if size > max(self.count * 256, 65_536):
@@ -184,13 +180,10 @@ class _Step:
     def edges(self) -> tuple[list[int], list[int]]:
         """Each token's start and end in turn, then the end of the text: decoded, and raw."""
         if self._edges is None:
-            lengths = [0]
-            for parts in self._pieces:
-                lengths[-1] += len(parts[0])
-                lengths += map(len, parts[1:])
+            lengths = list(map(len, self._parts))
             decoded = list(accumulate(lengths))
             lengths[1::2] = map(len, self._tokens)
-            self._edges, self._pieces = (decoded, list(accumulate(lengths))), []
+            self._edges, self._parts = (decoded, list(accumulate(lengths))), []
         return self._edges
 
     def back(self, start: int, end: int) -> Span:
@@ -209,25 +202,20 @@ class Decoded:
     def __init__(self, raw: str) -> None:
         self.raw = self.text = raw
         self.steps: list[_Step] = []
-        self._apply(_ESCAPES)
+        for layer in _ESCAPES:
+            if layer.lead in self.text:
+                self._apply(layer)
 
     def resize(self, chars: Iterable[str]) -> None:
         """Fold these characters of `RESIZED` too. Looking for all of them would be slow."""
-        self._apply([LAYERS[-1]._replace(lead=char, token=re.compile(f'({char})')) for char in sorted(chars)])
+        for char in sorted(chars):
+            self._apply(LAYERS[-1]._replace(lead=char, token=re.compile(f'({char})')))
 
-    def _apply(self, layers: Iterable[Layer]) -> None:
-        """It works on pieces, so that a layer copies only those that have its escapes."""
-        size = len(self.text)
-        pieces = _cut_at_lines(self.text) if size > _PIECE else [self.text]
-        for layer in layers:
-            if size <= _PIECE and layer.lead not in pieces[0]:
-                continue
-            split = list(map(layer.split, pieces))
-            if max(map(len, split)) > 1:
-                self.text, pieces = '', []  # Two copies fewer at the peak.
-                self.steps.append(_Step(layer, split, size))
-                pieces = list(map(''.join, split))
-        self.text = self.text or ''.join(pieces)
+    def _apply(self, layer: Layer) -> None:
+        if len(parts := layer.split(self.text)) > 1:
+            size, self.text = len(self.text), ''  # One copy fewer at the peak.
+            self.steps.append(_Step(layer, parts, size))
+            self.text = ''.join(parts)
 
     def raw_span(self, start: int, end: int) -> Span:
         for step in reversed(self.steps):
@@ -246,16 +234,6 @@ class Decoded:
             elif step.drops:
                 spans += compress(own, map(eq, edges[::2], edges[1::2]))
         return sorted(spans)
-
-
-def _cut_at_lines(text: str) -> list[str]:
-    """No escape holds a line break."""
-    pieces: list[str] = []
-    start = 0
-    while (end := text.find('\n', start + _PIECE)) > 0:
-        pieces.append(text[start:end])
-        start = end
-    return [*pieces, text[start:]]
 
 
 def fold(text: str) -> str:
