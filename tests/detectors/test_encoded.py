@@ -46,7 +46,7 @@ SECRETS = [
     f'==> deploy/production/keys/server <==\n⟦{noise(48)}\n{noise(4)}\n{PEM_END}⟧',
     f'deploy/production/keys/server\n⟦{noise(20)}\r\n{noise(48)}\r\n{PEM_END}⟧',
     f'    "⟦{noise(48)}\\n" +\n    "{noise(30)}\\n" +\n    "{PEM_END}⟧";',
-    f'⟦{noise(48)} {noise(9)} ={noise(3)} {PEM_END.replace("PRIVATE KEY", "PGP PRIVATE KEY BLOCK")}⟧',
+    f'⟦{noise(48)}\n{noise(9)}\n={noise(3)}\n{PEM_END.replace("PRIVATE KEY", "PGP PRIVATE KEY BLOCK")}⟧',
     f'{wrapped(noise(300), 64)}\n-----END CERTIFICATE-----\n',
     f'pem.removesuffixifpresent "{PEM_END}"',
     f'{"x" * 64}\n{PEM_END}',
@@ -78,6 +78,20 @@ def test_spliced_values_stream_as_they_scan():
         verdict = redact_secrets(text)
         chunks = chunked(text, rng.choice([5, 1030, 2500]))
         assert streamed(redact_secrets, chunks) == (verdict.replacement or text, verdict.findings)
+
+
+def test_any_tail_of_a_key_goes():
+    for seed in range(200):
+        rng = random.Random(seed)
+        lines = [*textwrap.wrap(noise(rng.randrange(100, 2400)), rng.choice([64, 70])), PEM_END]
+        text = rng.choice(['\n', '\r\n', '\n    ', '\\n', '",\n  "', '" +\n  "', '\n# ']).join(lines)
+        assert redact_secrets(text).replacement == '[redacted:private_key]'
+
+
+@pytest.mark.parametrize('row', ['{0:032x},ok', '{0:064x}  notes', '{0:08x}-1111-4222-8333-444455556666'])
+def test_a_stream_does_not_hold_back_a_list_of_ids(row):
+    stream, text = redact_secrets.stream(), ''.join(row.format(number * 7919) + '\n' for number in range(100))
+    assert len(''.join(map(stream.feed, chunked(text, 50)))) > len(text) - 200
 
 
 def test_a_detectors_options_hold_inside_base64():

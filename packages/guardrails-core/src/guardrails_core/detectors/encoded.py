@@ -33,12 +33,15 @@ _WORDS_OR_NUMBERS = '|'.join(
     f'(?:{pair}){_LAST_TWO}{_MORE_ASCII}' for pair in ('[YZabcd][GHWX]', '[YZabcd][23]|[YZb][mn]', '[MNO][DTjz]')
 )
 
-# A long line may be wrapped, as mail and the `base64` command do.
-_FULL_LINE = f'{_DIGIT}{{40}}'
-_NEXT_LINE = rf"""(?<={_FULL_LINE})\r?\n[ \t]{{0,40}}+{_DIGIT}++(?![^\r\n"'=<])"""
-# Streams count a repeat only up to twelve, and would scan each word that long.
-_PATTERN = rf'(?<!{_DIGIT})(?:{_DIGIT}{{{_SHORTEST // 2}}}){{2}}{_DIGIT}*+(?:{_NEXT_LINE})*+={{0,2}}'
-_BACKWARDS = rf'{_DIGIT}*+(?:[ \t]{{0,40}}+\n\r?{_FULL_LINE}{_DIGIT}*+)*+'
+# Streams count a repeat only up to twelve, so these are nested. Otherwise they would hold back any list of long words.
+_LINE = f'(?:{_DIGIT}{{{_SHORTEST // 2}}}){{2}}{_DIGIT}*+'
+_FULL_LINE = f'(?:{_DIGIT}{{10}}){{4}}{_DIGIT}*+'
+# A long value may be wrapped, as mail and the `base64` command do.
+_WRAP = r'\r?\n[ \t]{0,40}+'
+_LINE_END = r"""(?![^\r\n"'=<])"""
+_WRAPPED = f'{_FULL_LINE}(?:{_WRAP}{_FULL_LINE}{_LINE_END})*+(?:{_WRAP}{_DIGIT}++{_LINE_END})?+'
+_PATTERN = f'(?<!{_DIGIT})(?:{_WRAPPED}|{_LINE})={{0,2}}'
+_BACKWARDS = rf'{_DIGIT}*+(?:[ \t]{{0,40}}+\n\r?{_FULL_LINE})*+'
 
 
 def decoded_text(encoded: str) -> str:

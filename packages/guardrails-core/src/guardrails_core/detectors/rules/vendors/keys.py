@@ -27,14 +27,16 @@ _PREFIXED_PEM = (
     rf'-{{5}}BEGIN {_LABEL}(?:[^\n]{{0,8}}+\n[^\n]{{1,100}}?(?<!{_LINE}){_LINE}{{64,76}}+(?=["\'\r\n]|\Z))++'
     rf'(?:(?:[^\n]{{0,8}}+\n[^\n]{{1,180}}+)??[^\n]{{0,8}}+\n[^\n]{{1,100}}?{_END})?'
 )
-# The end of a block, as `tail` or a second page shows it. The gap between its lines reads the same in reverse.
-_MARK = r"""[\s"'`,;\\>#*|]{1,40}+"""
-_BREAK = rf'{_MARK}(?:\+{_MARK})?+'
+# The end of a block, as `tail` or a second page shows it. Each gap holds a line break, or streams would hold back
+# every table that has a column of hashes.
+_MARK = r"""[ \t\r"'`,;\\>#*|]"""
+_SPACE = rf'(?:{_MARK}|\n)'
+_BREAK = rf'(?:{_MARK}{{0,8}}+(?:\+\r?)?\n{_SPACE}{{0,40}}+(?:\+{_SPACE}{{1,40}}+)?+)?+'
+_BREAK_BACKWARDS = rf'(?:(?:{_SPACE}{{1,40}}+\+)?{_SPACE}{{0,40}}\n(?:\r?\+(?={_MARK}))?{_MARK}{{0,8}}+)?+'
 _LONG_LINE = f'(?:{_LINE}{{4}}){{4}}{_LINE}*+'
-_PEM_END = rf'(?<!{_LINE})(?:{_LONG_LINE}(?:{_BREAK})?+)++(?:{_LINE}{{1,15}}+(?:{_BREAK})?+){{0,2}}+{_END}'
-_PEM_END_BACKWARDS = (
-    rf'(?: DNE ?-{{3,5}}+)(?:(?:{_BREAK})?+{_LINE}{{1,15}}+(?!{_LINE})){{0,2}}+(?:(?:{_BREAK})?+{_LONG_LINE})++'
-)
+_SHORT_LINE = f'{_LINE}{{1,15}}+(?!{_LINE})'
+_PEM_END = rf'(?<!{_LINE})(?:{_LONG_LINE}{_BREAK})++(?:{_SHORT_LINE}{_BREAK}){{0,2}}+{_END}'
+_PEM_END_BACKWARDS = rf' DNE ?-{{3,5}}+(?:{_BREAK_BACKWARDS}{_SHORT_LINE}){{0,2}}+(?:{_BREAK_BACKWARDS}{_LONG_LINE})++'
 _PUTTY = (
     r'PuTTY-User-Key-File-\d: [^\n]{1,60}+(?:\n[^\n]{0,120}+){1,40}?\n[ \t]{0,40}Private-Lines: \d{1,3}'
     rf'(?:\s{{1,40}}(?!Private-MAC){_LINE}{{4,}}+(?![^\r\n"\']))++(?:\s{{1,40}}Private-MAC: [0-9a-f]++)?'
