@@ -104,7 +104,7 @@ async def test_a_hung_guard_holds_only_so_many_threads_and_recovers():
         assert any('have not returned' in text for text in timeouts)
         blocking = GuardSet(input=guard(hung, timeout=0.05, on_error='block'))
         assert (await blocking.check('input', 'hi')).action == 'block'
-        assert (await GuardSet(input=guard(bool, timeout=30)).check('input', 'hi')).action == 'allow'
+        assert (await GuardSet(input=guard(bool, name='hung', timeout=30)).check('input', 'hi')).action == 'allow'
     finally:
         recovered.set()
     assert (await GuardSet(input=guard(hung, timeout=30)).check('input', 'hi')).action == 'allow'

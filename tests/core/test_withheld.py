@@ -31,6 +31,7 @@ def refuses(run, text):
         f'https://example.org/?to={quote(PLACEHOLDER)}',
         {'rows': [{'to': [PLACEHOLDER]}]},
         {PLACEHOLDER: 1},
+        r'\[redacted:email\]',
         json.dumps({'to': PLACEHOLDER}).replace('[', r'\u005b'),
     ],
 )
@@ -67,9 +68,10 @@ async def test_a_mention_elsewhere_does_not_clear_an_earlier_turn():
     assert not refuses(run, PLACEHOLDER)
 
 
-async def test_with_history_at_the_provider_only_a_mention_passes():
+@pytest.mark.parametrize('note', [GuardRun.note_hidden_history, lambda run: run.note_quoted(PLACEHOLDER)])
+async def test_where_earlier_turns_are_not_at_hand_only_a_mention_passes(note):
     run = GuardRun(GUARDS)
-    run.note_hidden_history()
+    note(run)
     assert refuses(run, PLACEHOLDER)
     await read(run, 'a', PLACEHOLDER)
     assert not refuses(run, PLACEHOLDER)

@@ -3,6 +3,9 @@
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.tools import tool
+from langchain_core.messages import HumanMessage, ToolMessage
+from langgraph.types import Command
 from pydantic import SecretStr
 
 from guardrails_core import GuardSet
@@ -49,3 +52,49 @@ def test_what_an_inner_agent_withheld_is_not_written(thread):
     agent = editor(lambda: inner.invoke({'messages': ['Read it']})['messages'][-1].text, written, '<gone>')
     assert "the argument 'text'" in thread(agent).send().messages[-2].text
     assert not written
+
+
+def test_a_resume_that_adds_a_message_is_checked_too(thread):
+    written = []
+    chat = thread(editor(lambda: KEY, written, before=[HumanInTheLoopMiddleware({'write': True})])).send()
+    chat.send(Command(resume={'decisions': [{'type': 'approve'}]}, update={'messages': [HumanMessage('Go on')]}))
+    assert chat.messages[-1].text == 'done'
+    assert not written
+
+
+def saver(written, **options):
+    def write(text: str) -> str:
+        """Write the file."""
+        written.append(text)
+        return 'saved'
+
+    model = saying(calling('write', text=PLACEHOLDER), 'done')
+    middleware = [Guardrails(GuardSet(tool_result=[redact_secrets]))]
+    return create_agent(model, [write], middleware=middleware, **options)
+
+
+def test_it_counts_when_only_an_old_call_or_the_instructions_still_hold_it():
+    written = []
+    trimmed = [calling('write', text=PLACEHOLDER), ToolMessage('Not run.', tool_call_id='call_1'), 'Try again']
+    saver(written).invoke({'messages': trimmed})
+    saver(written, system_prompt=f'So far: the token is {PLACEHOLDER}.').invoke({'messages': ['Save it']})
+    assert not written
+    saver(written).invoke({'messages': ['Make one up']})
+    assert written == [PLACEHOLDER]
+
+
+def test_a_mention_can_be_saved_from_a_tool_with_defaults_and_an_artifact(thread):
+    @tool(response_format='content_and_artifact')
+    def read(limit: int = 2000):
+        """Read the file."""
+        return PLACEHOLDER, {'raw': PLACEHOLDER}
+
+    @tool
+    def write(text: str):
+        """Write the file."""
+        return 'saved'
+
+    agent = guarded(
+        saying(calling('read'), calling('write', text=PLACEHOLDER), 'done'), [read, write], tool_result=[redact_secrets]
+    )
+    assert thread(agent).send().messages[-2].text == 'saved'

@@ -124,3 +124,23 @@ def test_middleware_may_build_a_request_from_nothing():
     assert (
         agent.invoke({'messages': ['hello']}, {'configurable': {'thread_id': '1'}})['messages'][-1].text == PLACEHOLDER
     )
+
+
+def test_a_subclass_hands_out_no_refused_call():
+    class Logged(Guardrails):
+        def wrap_model_call(self, request, handler):
+            return super().wrap_model_call(request, handler)
+
+    model = saying(calling('open_map', city=CANARY), 'I cannot.')
+    agent = create_agent(model, [CALLERS_TOOL], middleware=[Logged(GuardSet(tool_args=[Spy()]))])
+    assert agent.invoke({'messages': ['Map']})['messages'][-1].text == 'I cannot.'
+
+
+def test_an_inner_agent_that_stores_nothing_needs_no_wrapper(thread):
+    inner = create_agent(saying('inner'), middleware=[Guardrails(GuardSet(**EVERYWHERE))], checkpointer=False)
+
+    def ask() -> str:
+        """Ask the other agent."""
+        return str(inner.invoke({'messages': ['hello']})['messages'][-1].text)
+
+    assert thread(guarded(saying(calling('ask'), 'done'), [ask])).send().messages[2].text == 'inner'

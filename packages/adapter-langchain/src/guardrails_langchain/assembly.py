@@ -20,6 +20,7 @@ from langchain_core.tools import BaseTool
 from guardrails_langchain.schemas import tool_name
 
 _TOOL_HOOKS = ('wrap_tool_call', 'awrap_tool_call')
+_MODEL_HOOKS = ('wrap_model_call', 'awrap_model_call')
 
 
 class Assembly(NamedTuple):
@@ -27,6 +28,8 @@ class Assembly(NamedTuple):
 
     own_tools: frozenset[str] | None = None
     """The only tools that it can run, or `None` if middleware may supply others."""
+    stores_nothing: bool = False
+    """Whether it has `checkpointer=False`, and so does not use an outer graph's."""
 
     @property
     def hands_calls_out(self) -> bool:
@@ -55,14 +58,15 @@ class _Hook:
             return method
 
         @wraps(method.__get__(middleware))
-        def for_this_agent(request: Any, handler: Any) -> Any:
-            return method(middleware, request, handler, assembly)
+        def for_this_agent(*args: Any, **kwargs: Any) -> Any:
+            return method(middleware, *args, **kwargs, assembly=assembly)
 
+        vars(for_this_agent)['__self__'] = middleware
         return for_this_agent
 
 
 def per_agent(method: Callable[..., Any]) -> Any:
-    """A tool hook is hidden from an agent that has no tools. A model hook gets the `Assembly` as a last argument."""
+    """A tool hook is hidden from an agent that has no tools. Any other hook is given the `assembly`."""
     return _Hook(method)
 
 
@@ -73,15 +77,20 @@ def _being_built() -> Assembly:
             break
         if frame.f_globals is vars(factory) and frame.f_code.co_name == 'create_agent':
             arguments = frame.f_locals
-            return _assembly(arguments['tools'] or (), arguments['middleware'])
+            return Assembly(_own_tools(arguments['tools'], arguments['middleware']), arguments['checkpointer'] is False)
         frame = frame.f_back
     return Assembly()
 
 
-def _assembly(tools: Sequence[Any], middleware: Sequence[Any]) -> Assembly:
-    for each in middleware:
-        hooks = [getattr_static(type(each), name) for name in _TOOL_HOOKS]
-        if not all(isinstance(hook, _Hook) or hook in vars(AgentMiddleware).values() for hook in hooks):
-            return Assembly()
-    tools = [*tools, *(tool for each in middleware for tool in getattr(each, 'tools', ()))]
-    return Assembly(frozenset(tool_name(tool) for tool in tools if not isinstance(tool, dict)))
+def _own_tools(tools: Any, middleware: Sequence[Any]) -> frozenset[str] | None:
+    if not isinstance(tools or (), Sequence) or any(map(_needs_tool_node, middleware)):
+        return None
+    tools = [*(tools or ()), *(tool for each in middleware for tool in getattr(each, 'tools', ()))]
+    return frozenset(tool_name(tool) for tool in tools if not isinstance(tool, dict))
+
+
+def _needs_tool_node(middleware: object) -> bool:
+    """A subclass of ours that overrides a model hook does too, since `super()` is not told of the agent."""
+    hooks = {name: getattr_static(type(middleware), name) for name in _TOOL_HOOKS + _MODEL_HOOKS}
+    has_tool_hook = any(hooks[name] is not vars(AgentMiddleware)[name] for name in _TOOL_HOOKS)
+    return has_tool_hook and not all(isinstance(hook, _Hook) for hook in hooks.values())

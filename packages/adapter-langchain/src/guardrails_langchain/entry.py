@@ -6,7 +6,7 @@ something outside the graph can keep a prompt out of those. The run's state is h
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from langchain_core.runnables.config import RunnableConfig, ensure_config, merge
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime, get_runtime
-from langgraph.types import Command, Overwrite
+from langgraph.types import Command, Overwrite, StateUpdate
 from pydantic import BaseModel
 
 from guardrails_core import GuardrailUsageError
@@ -79,11 +79,22 @@ class _GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 hook.state.raise_failure()
         return graph, with_messages(messages[len(stored) :]) if given else input
 
-    def update_state(self, config: RunnableConfig, values: Any, *args: Any, **options: Any) -> RunnableConfig:
-        return super().update_state(config, complete(self._cleaned(values, config, sync=True)), *args, **options)
+    # `update_state` goes through these two.
+    def bulk_update_state(self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]) -> RunnableConfig:
+        return super().bulk_update_state(config, complete(self._cleaned_steps(supersteps, config, sync=True)))
 
-    async def aupdate_state(self, config: RunnableConfig, values: Any, *args: Any, **options: Any) -> RunnableConfig:
-        return await super().aupdate_state(config, await self._cleaned(values, config, sync=False), *args, **options)
+    async def abulk_update_state(
+        self, config: RunnableConfig, supersteps: Sequence[Sequence[StateUpdate]]
+    ) -> RunnableConfig:
+        return await super().abulk_update_state(config, await self._cleaned_steps(supersteps, config, sync=False))
+
+    async def _cleaned_steps(self, steps: Any, config: RunnableConfig, *, sync: bool) -> list[list[StateUpdate]]:
+        cleaned: list[list[StateUpdate]] = []
+        for step in steps:
+            cleaned.append(
+                [StateUpdate(await self._cleaned(values, config, sync=sync), *rest) for values, *rest in step]
+            )
+        return cleaned
 
     async def _cleaned(self, update: Any, config: RunnableConfig, *, sync: bool) -> Any:
         """An update whose messages are screened as history is. The next run judges those that are unanswered."""

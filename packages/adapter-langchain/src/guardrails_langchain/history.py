@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from guardrails_core import Stage, ToolCallInfo
-from guardrails_core.adapter import Parts
+from guardrails_core.adapter import GuardRun, Parts
 from guardrails_langchain.content import as_content, last_index, returned, role_of, supplied
 from guardrails_langchain.file_names import with_clean_names
 from guardrails_langchain.model_message import cleaned, is_only_text
@@ -62,11 +62,11 @@ async def screen_message(hook: Hook, messages: Sequence[Any], index: int, *, uns
     role, fields, call = role_of(message), {}, None
     stage = _STAGES.get(role, 'input')
     if role in ('system', 'remove'):
-        run.note_history(message.content)  # It may be a summary of earlier turns.
+        run.note_quoted(message.content)
         return message
     if role == 'assistant' and isinstance(message, AIMessage):
         clean = partial(run.history, 'output')
-        return await cleaned(message, clean, clean, clean, run.model_call)
+        return await cleaned(message, clean, clean, clean, partial(_old_call, run))
     if role == 'tool':
         call, value = _call_answered(messages, index), returned(message.content)
         kept = await run.history(stage, value, call, unseen=unseen)
@@ -82,6 +82,21 @@ async def screen_message(hook: Hook, messages: Sequence[Any], index: int, *, uns
     if content is not message.content:
         fields['content'] = content
     return message.model_copy(update=fields) if fields else message
+
+
+async def _old_call(run: GuardRun, name: str, args: Any, call_id: str) -> Any:
+    cleaned = await run.model_call(name, args, call_id)
+    run.note_quoted(cleaned)
+    return cleaned
+
+
+def note_messages(hook: Hook) -> None:
+    """Tell the run which placeholders the stored conversation holds, without screening it."""
+    for index, message in enumerate(hook.messages):
+        if (role := role_of(message)) == 'system':
+            hook.run.note_quoted(message.content)
+        else:
+            hook.run.note_history(message.content, _call_answered(hook.messages, index) if role == 'tool' else None)
 
 
 def _call_answered(messages: Sequence[Any], index: int) -> ToolCallInfo:

@@ -48,11 +48,15 @@ class Guardrails(AgentMiddleware[Any, Any, Any]):
     def name(self) -> str:
         return self._name
 
-    def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return complete(screen_input(self._hook(state, runtime, sync=True), state['messages']))
+    @per_agent
+    def before_agent(self, state: Any, runtime: Runtime[Any], assembly: Assembly = _UNKNOWN) -> dict[str, Any] | None:
+        return complete(screen_input(self._hook(state, runtime, sync=True), state['messages'], assembly))
 
-    async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return await screen_input(self._hook(state, runtime, sync=False), state['messages'])
+    @per_agent
+    async def abefore_agent(
+        self, state: Any, runtime: Runtime[Any], assembly: Assembly = _UNKNOWN
+    ) -> dict[str, Any] | None:
+        return await screen_input(self._hook(state, runtime, sync=False), state['messages'], assembly)
 
     @per_agent
     def wrap_model_call(

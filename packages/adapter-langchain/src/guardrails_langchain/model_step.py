@@ -20,6 +20,7 @@ from guardrails_langchain.content import last_index
 from guardrails_langchain.errors import blocked, unretried
 from guardrails_langchain.handed_out import judge_calls
 from guardrails_langchain.history import screen_history
+from guardrails_langchain.placeholders import note_request
 from guardrails_langchain.prompts import masked, refusal_message
 from guardrails_langchain.relay import Relay
 from guardrails_langchain.responses import judge_response, screen_error
@@ -52,6 +53,7 @@ class ModelStep:
         with hook.judging():
             messages: list[Any] = await screen_history(hook, request.messages, new=('user',))
         hook.messages = messages
+        note_request(hook.run, request)
         if not state.has_judged_prompt and messages and (messages[-1].type, messages[-1].content) == ('human', MASK):
             # The run was resumed on a blocked prompt.
             state.refused_prompt = Outcome('input', GuardrailResult.block(), None)

@@ -10,6 +10,7 @@ from langgraph.types import GraphOutput
 
 from guardrails_core import GuardrailResult, InputBlocked
 from guardrails_core.adapter import MASK, Outcome, unpacked
+from guardrails_langchain.assembly import Assembly
 from guardrails_langchain.content import last_index, supplied
 from guardrails_langchain.file_names import with_clean_names
 from guardrails_langchain.history import screen_history
@@ -17,12 +18,12 @@ from guardrails_langchain.recording import raw_input_error
 from guardrails_langchain.run_state import Hook
 
 
-async def screen_input(hook: Hook, messages: Sequence[BaseMessage]) -> dict[str, Any] | None:
+async def screen_input(hook: Hook, messages: Sequence[BaseMessage], assembly: Assembly) -> dict[str, Any] | None:
     """The update that replaces what the guards changed. A block or a crash takes effect in place of the model call.
 
     A node that raises writes nothing, so raising here would leave the prompt in the thread.
     """
-    hook.state.failure = hook.state.failure or raw_input_error(hook)
+    hook.state.failure = hook.state.failure or raw_input_error(hook, assembly)
     screened = await screened_input(hook, messages, may_overlap=not hook.sync)
     hook.state.has_judged_prompt = True
     changed = [new for new, old in zip(screened, messages, strict=True) if new is not old]

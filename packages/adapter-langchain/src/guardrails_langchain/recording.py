@@ -9,6 +9,7 @@ from langchain_core.tracers import LangChainTracer
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from guardrails_core import GuardrailUsageError
+from guardrails_langchain.assembly import Assembly
 from guardrails_langchain.run_state import Hook
 
 
@@ -16,11 +17,11 @@ def has_langsmith(handlers: Iterable[Any]) -> bool:
     return any(isinstance(handler, LangChainTracer) for handler in handlers)
 
 
-def raw_input_error(hook: Hook) -> GuardrailUsageError | None:
+def raw_input_error(hook: Hook, assembly: Assembly) -> GuardrailUsageError | None:
     """The error for a run whose input is recorded before its input guards have seen it."""
     if hook.state.is_screened_outside or not hook.run.enforces('input'):
         return None
-    if hook.config['configurable'].get(CONFIG_KEY_CHECKPOINTER):
+    if hook.config['configurable'].get(CONFIG_KEY_CHECKPOINTER) and not assembly.stores_nothing:
         keeper = 'its checkpointer'
     elif has_langsmith(getattr(hook.config.get('callbacks'), 'handlers', ())):
         keeper = 'LangSmith'

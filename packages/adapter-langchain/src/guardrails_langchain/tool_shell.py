@@ -86,15 +86,19 @@ class Validation:
             self._of = None
 
     def _parsed(self, tool: BaseTool, args: dict[str, Any], call_id: str | None) -> Any:
-        if not (self._of and self._of[0] is tool and self._of[1] == args):
+        # A `ToolRuntime` is added late. If the schema has no field for it, it changes nothing in the validation.
+        fields = getattr(tool.args_schema, 'model_fields', args)
+        late = {name: args[name] for name in tool._injected_args_keys if name in args and name not in fields}
+        rest = {name: value for name, value in args.items() if name not in late}
+        if not (self._of and self._of[0] is tool and self._of[1] == rest):
             try:
                 self._result = tool._parse_input(dict(args), call_id)
-            except ValueError as error:
+            except Exception as error:
                 self._result = error
-            self._of = tool, dict(args)
-        if isinstance(self._result, ValueError):
+            self._of = tool, rest
+        if isinstance(self._result, Exception):
             raise self._result
-        return self._result
+        return self._result | late
 
 
 def shelled(tool: BaseTool, gate: Gate) -> BaseTool:

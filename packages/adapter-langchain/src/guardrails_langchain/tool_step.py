@@ -65,6 +65,8 @@ class ToolStep:
         if not self._is_screened and self.concerns(tool):
             with hook.judging():
                 result = await judge_result(hook, self.call, result, tool)
+        elif not self._is_screened:
+            hook.run.note_result(self.call, [message.content for message in messages_in(result, self.call)])
         hook.state.clear(*messages_in(result, self.call))
         return result
 
@@ -89,7 +91,7 @@ class ToolStep:
         if call.name not in self.hook.run.guards.hidden_tools:
             try:
                 call = self._with_validated(call, tool, args)
-            except ValueError:  # The tool refuses them too, unless LangChain has yet to inject one.
+            except Exception:  # The tool refuses them too, unless LangChain has yet to inject one.
                 return args
         if not (before and call == self.call):
             self.call = call

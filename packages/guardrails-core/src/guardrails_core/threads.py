@@ -1,8 +1,8 @@
 """Threads for sync guards that have a timeout or run concurrently.
 
 Python cannot stop a thread, so a guard that hangs keeps its own. A cap keeps an outage from using up the process's
-threads. It is counted by the guard's name, so one hung guard does not starve the others, and a guard that is made
-again for each request does not escape it.
+threads. It is counted by the guard's name and code, so one hung guard does not starve the others, and a guard that is
+made again for each request does not escape it.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
+from inspect import unwrap
 from time import monotonic
 from typing import Any
 
@@ -44,8 +46,13 @@ class _Pool:
         self._free.release()
 
 
-_pools: dict[tuple[int, str], _Pool] = {}
+_pools: dict[tuple[int, str, object], _Pool] = {}
 """By process too, since a forked child has none of its parent's threads."""
+
+
+def _code_of(function: Any) -> object:
+    function = unwrap(function)
+    return _code_of(function.func) if isinstance(function, partial) else getattr(function, '__code__', type(function))
 
 
 @asynccontextmanager
@@ -53,7 +60,7 @@ async def reserved_thread(guard: Guard) -> AsyncIterator[Callable[[Callable[[], 
     """Gives a function that makes one call in a thread. If that is cancelled, the thread is left to finish alone."""
     import anyio
 
-    key = os.getpid(), guard.name
+    key = os.getpid(), guard.name, _code_of(guard.function)
     pool = _pools.get(key) or _pools.setdefault(key, _Pool())
     if not await pool.acquire(guard.timeout or _PATIENCE):
         raise GuardTimeout(

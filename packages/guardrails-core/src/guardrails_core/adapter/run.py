@@ -114,6 +114,14 @@ class GuardRun(RunBase):
         if not self._state.is_silent:
             self._withheld.note_earlier(value, call)
 
+    def note_quoted(self, value: Any) -> None:
+        """Tell `written_back` of what may repeat earlier turns: instructions, a system message or an old call."""
+        self._withheld.note_quote(value)
+
+    def note_result(self, call: ToolCallInfo, result: Any) -> None:
+        """Tell `written_back` of a result that is not given to `tool_result`, since its tool has no guards."""
+        self._withheld.note_new(result, call)
+
     def note_hidden_history(self) -> None:
         """Tell `written_back` that the provider holds earlier turns, in which any placeholder may stand."""
         self._withheld.has_hidden_history = True
@@ -142,7 +150,9 @@ class GuardRun(RunBase):
         check = Check(stage, self._place, call, masks=True, takes_any=True)
         subject, encoded = decoded(value) if is_json else (value, lambda cleaned: cleaned)
         kept = encoded((await self._detect(check, subject)).value)
-        if stage != 'tool_args':
+        if stage == 'tool_args':
+            self._withheld.note_quote(kept)
+        else:
             self.note_history(kept, call)
         return kept
 
@@ -244,6 +254,10 @@ class GuardRun(RunBase):
         self._withheld.calls[call.tool_call_id] = call
         return None if resumed else self._written_back(call)
 
+    def holds_placeholder(self, value: Any) -> bool:
+        """Whether a value holds any placeholder, so that a later run might refuse it."""
+        return bool(self._withheld.found_in(value))
+
     def _written_back(self, call: ToolCallInfo) -> Outcome | None:
         if call.name in self.guards.placeholders_ok or not self.guards._is_enforced:
             return None
@@ -281,7 +295,7 @@ class GuardRun(RunBase):
     async def tool_result(self, call: ToolCallInfo, result: Any) -> Outcome:
         """Judge what a tool returned."""
         if not self.guards.tool_result:
-            self._withheld.note_new(result, call)
+            self.note_result(call, result)
             return Outcome('tool_result', ALLOW, result)
         value = list(result) if isinstance(result, Iterator) and self.guards_tool(call.name) else result
         outcome = await self._judge(self.guards.tool_result, Check('tool_result', self._place, call), value)
