@@ -34,6 +34,7 @@ _REFERENCE = (
     r'|^\$(?:\d|[A-Z_][A-Z0-9_]*|[A-Za-z_.:>-]+)$|^[:@&*!][A-Za-z_./-]+$|^:[a-z_]{4,}\d$|^ENC[\[(]|^\[redacted:|^[a-z][a-z0-9+]*://'
     r'|^(?:arn|env|file|vault|ssm|secret|secretsmanager|kms|ref|urn|classpath|sha\d+|md5):|^(?:os\.environ|projects)/'
     r'|^\$\w{2,}_\w*(?:sha|md)\d+$|^\$[A-Za-z_]{3,}(?:\.[A-Za-z_]{2,}(?:\(\))?)+$|^secret:[\w/-]+#'
+    r'|^pass:\$[A-Za-z_]+$|^(?:MD5|SHA\d*|ENCRYPT|PASSWORD|CRYPT|HASH\w*)\(|^\([A-Z][A-Za-z]+-[A-Z][A-Za-z]+$'
     r'|^sha\d{1,3}(?:-|//)|^AAAA(?:[BC]3Nza|E2Vj)'
 )
 _PATH = (

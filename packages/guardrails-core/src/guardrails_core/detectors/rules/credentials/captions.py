@@ -10,7 +10,7 @@ _LATIN = (
     'passw(?:[oö]rt|uert)|kennw[oö]rt|wa(?:cht|g)w(?:oo|u)rd|pass?ord|l[oö]senord|l(?:ykil|oyni)orð|adgangskod|kodeord'
     '|salas(?:ana|õna)|has[lł][oa]|hesl[oae]|gesl[oa]|lozink|zapork|[sšş]ifr[ae]|jelsz[oóa]|parol|parool|slaptažod'
     '|cons?trase[nñ]|contrasi[ng]|senha|palavra.(?:passe|chave)|mots?.de.passe|pasahitz|pasvort|pasfhoca|facal.faire'
-    '|cyfrinair|ger.tremen|fjal[eë]kalim|sandi(?![a-z])|kata.?laluan|nenosiri|nywila|mật.khẩu|iphasiwedi|hudyat'
+    '|cyfrinair|ger.tremen|fjal[eë]?kalim|sandi(?![a-z])|kata.?laluan|nenosiri|nywila|mật.khẩu|iphasiwedi|hudyat'
 )
 _OTHER_SCRIPTS = (
     'парол|лозинк|гасло|нууц|құпия|сырсөз|κωδικ|σύνθημα|συνθηματ|գաղտնաբառ|პაროლ|סיסמ|كلمة|کلمه|رمز|گذرواژ|پاس ?ورڈ'

@@ -86,7 +86,7 @@ _MINIFIED = (
     r'(?:this|self|Math)\.|\{\$?[a-z]+(?::|$)|![01]\b|\(?_\w+\$[a-z]|[a-z](?:,[a-z])?\.[a-z]{4}|\d,\w\['
     r'|.*(?:\)\{\w+[.=]|[;}](?:const|let|var|static|function|return|break)\b)'
 )
-_AFTER_STRING = r'[+.%;:]?\s|\+[a-z_][\w.()]*[+)];?$|\.(?:format\(|\$\w+\.)'
+_AFTER_STRING = r'[+.%;:]?\s|\+[a-z_][\w.()]*[+)];?$|\.(?:format\(|\$\w+[.\[])'
 _BEFORE_STRING = r"""(?:[,(\[{+=:;?|&%.<>\\]|\b(?:[bfru]{1,2}|return|case|in|typeof))(?:$|["'`])"""
 _IN_URL = r'://[\w%+]*\Z'
 _LINE_PREFIX = r'\d{1,7}(?:\t|[:-](?!\d)|→)|[\w./-]+[:-]\d{1,7}[:-](?!\w*\d)'

@@ -180,8 +180,8 @@ def _is_code(value: str) -> bool:
     """Whether unquoted text reads as a variable, an attribute, a call or a type."""
     if regex(_TYPE_NAME).fullmatch(value) or _is_call(value):
         return True
-    if regex(r'[!(]+\$?[a-z]+(?:[A-Z][a-z]+)+$|\([A-Z][A-Za-z]+-[A-Z][A-Za-z]+$|![a-z]\.[a-z]{4}').match(value):
-        return True  # The start of a condition or of a command in brackets.
+    if regex(r'[!(]+\$?[a-z]+(?:[A-Z][a-z]+)+$|![a-z]\.[a-z]{4}').match(value):
+        return True  # The start of a condition.
     if regex(r'[a-z_]+(?:\.[a-z_]\w*)+[)\],]').match(value):
         return True  # An attribute, and the rest of the expression around it.
     if not (expression := regex(_EXPRESSION).fullmatch(value)):
@@ -196,7 +196,7 @@ def _is_code(value: str) -> bool:
     if expression['call']:
         return not regex(r'[!@#%^]|[(\[<].*\d[A-Za-z]').search(value) or '.' in name or '_' in name
     if regex(r'\.|->|::').search(name):
-        return not regex(r'\d{3}|\d!|\d\d$').search(name) or name.endswith(('64', '32', '256'))
+        return not regex(r'\d{3}|\d!|\d\d$').search(name) or name.endswith(('64', '58', '32', '256'))
     # Digits in a variable's name are a width, as in `int32`, or count it, as in `password2`.
     if regex(r'\d\d(?<!16|32|64|56)|\d[A-Za-z]|.[$!]').search(name):
         return False
@@ -236,6 +236,6 @@ def _is_phrase(value: str) -> bool:
     words = value.split(' ')
     if not regex(r'[\w!@#$%^&*-]+(?: [\w!@#$%^&*-]+){1,23}').fullmatch(value) or not value.isascii():
         return False
-    if not _SENTENCE_WORDS.isdisjoint(map(str.lower, words)):
+    if not (_SENTENCE_WORDS | _MESSAGE_WORDS).isdisjoint(map(str.lower, words)):
         return False
     return (value.islower() and _NOT_VALUES.isdisjoint(words)) or any(_is_mixed(word) for word in words)
