@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import pytest
 from cai.sdk import agents
@@ -18,11 +19,12 @@ from cai.sdk.agents import (
     handoff,
     input_guardrail,
 )
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from guardrails_core import GuardrailResult, GuardrailUsageError, GuardSet, InputBlocked, OutputBlocked
 from guardrails_core.detectors import redact_secrets
 from guardrails_core.testing.canary import CANARY, KEY, everything_in, leaks
+from guardrails_openai_agents import internals
 from guardrails_openai_agents.cai import GuardedRunner, input_tripwires, judge, output_tripwires
 from tests.openai_agents_adapter.fakes import call, fake_model, output_of, play
 from tests.pages import run_examples
@@ -199,3 +201,46 @@ async def test_history_in_the_chat_completions_form():
     agent = Agent('a', model=FakeModel('done'))
     await GuardedRunner(REDACTING).run(agent, [*history, {'role': 'user', 'content': 'hi'}])
     assert agent.model.requests[0].count(GONE) == 2
+
+
+class StockModel(FakeModel, agents.OpenAIChatCompletionsModel):
+    """Of the stock class, but with none of its code, which would reach the network."""
+
+    __del__ = set_agent_name = lambda *_: None
+
+
+@pytest.mark.parametrize('stage', ['output', 'tool_args'])
+async def test_the_stock_model_is_refused_where_it_would_keep_what_guards_remove(stream, stage):
+    agent = Agent('a', model=StockModel(KEY))
+    with pytest.raises(GuardrailUsageError, match='stock_model_ok'):
+        await play(GuardedRunner(GuardSet(**{stage: redact_secrets})), stream, agent, 'hi')
+    assert not agent.model.requests
+
+
+@pytest.mark.parametrize(('stage', 'is_ok'), [('input', False), ('tool_result', False), ('output', True)])
+async def test_the_stock_model_runs_if_it_sees_nothing_raw_or_is_accepted(stage, is_ok):
+    guarded = GuardedRunner(GuardSet(**{stage: redact_secrets}), stock_model_ok=is_ok)
+    assert (await guarded.run(Agent('a', model=StockModel('done')), 'hi')).final_output == 'done'
+
+
+async def test_a_validator_runs_once_even_with_an_approver(stream):
+    seen = []
+
+    class Target(BaseModel):
+        host: Annotated[str, AfterValidator(lambda host: seen.append(host) or host.upper())]
+
+    @function_tool
+    def probe(target: Target) -> str:
+        return target.host
+
+    agent = Agent('a', model=FakeModel(call('probe', target={'host': 'lab'}), 'done'), tools=[probe])
+    guarded = GuardedRunner(GuardSet(tool_args=lambda call: GuardrailResult.approve()), approver=lambda *_: True)
+    await play(guarded, stream, agent, 'hi')
+    assert (seen, 'LAB' in agent.model.requests[-1]) == (['lab'], True)
+
+
+def test_a_release_whose_agent_tools_cannot_be_opened_is_refused(monkeypatch):
+    monkeypatch.setattr(Agent, 'as_tool', lambda self, *args: function_tool(lambda input: input, name_override='x'))
+    internals.check_cai.cache_clear()
+    with pytest.raises(GuardrailUsageError, match='version of the SDK'):
+        GuardedRunner(REDACTING)

@@ -46,3 +46,14 @@ def recording_tool(name='lookup', result='found', **options):
         return result
 
     return agents.function_tool(tool, name_override=name, **options), ran
+
+
+class Plain:
+    """The SDK's own `Runner`, with the methods of `GuardedRunner`."""
+
+    run = agents.Runner.run
+    load_state = agents.RunState.from_string
+
+    @staticmethod
+    async def run_streamed(*args, **options):
+        return agents.Runner.run_streamed(*args, **options)

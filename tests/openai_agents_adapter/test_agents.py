@@ -38,7 +38,7 @@ from tests.openai_agents_adapter.common import (
     recording_tool,
     runner,
 )
-from tests.openai_agents_adapter.fakes import call, play
+from tests.openai_agents_adapter.fakes import call, play, shown
 
 pytestmark = pytest.mark.anyio
 
@@ -73,13 +73,13 @@ async def test_a_cycle_runs_input_guards_once_and_names_the_users_agents(stream)
     first = Agent('first', model=FakeModel(call('transfer_to_second'), KEY))
     second = Agent('second', model=FakeModel(call('transfer_to_first', 'c2')), handoffs=[handoff(first)])
     first.handoffs.append(second)
-    before = [dict(vars(agent)) for agent in (first, second)]
+    before = [agent.clone() for agent in (first, second)]
     guarded = runner(input=[lambda text: not prompts.append(text)], output=[redact_secrets])
     result = await play(guarded, stream, first, 'hi', events)
     assert (result.final_output, prompts) == (GONE, ['hi'])
     assert [id(item.agent) for item in result.new_items] == [id(a) for a in (first, first, second, second, first)]
     assert result.new_items[1].target_agent is second
-    assert [vars(agent) for agent in (first, second)] == before
+    assert [first, second] == before
     if stream:
         assert result.current_agent is first
         named = [
@@ -287,3 +287,12 @@ async def test_a_guard_that_names_a_handoff_is_refused(stream, link):
     assert not agent.model.requests
     lenient = runner(tool_args=gate, unguarded_tools=['transfer_to_admin'])
     assert (await play(lenient, stream, agent, 'hi')).last_agent is admin
+
+
+@pytest.mark.parametrize('answer', ['All is well.', CANARY])
+async def test_a_childs_stream_waits_for_your_own_guard_on_its_result(answer):
+    events = []
+    parent = parent_of(Agent('child', model=FakeModel(answer)), on_stream=events.append)
+    await runner(tool_result=[no_canary]).run(parent, 'hi')
+    assert ''.join(shown([each['event'] for each in events])) == ('' if answer == CANARY else answer)
+    assert is_clean(events, parent.model.requests)

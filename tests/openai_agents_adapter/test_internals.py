@@ -45,13 +45,12 @@ def test_a_state_that_has_changed():
         internals.resumed_agent(object())
 
 
-async def test_a_saved_handoff_that_leads_to_an_unguarded_agent(monkeypatch):
-    monkeypatch.setattr(
-        internals, 'with_guarded_target', lambda link, twin, **changes: internals.edited(link, **changes)
-    )
+async def test_a_saved_handoff_that_leads_to_an_unguarded_agent():
     tool, ran = recording_tool()
     billing = Agent('billing', model=FakeModel(call('lookup', 'c2', query='x')), tools=[tool])
     agent = Agent('a', model=FakeModel(call('transfer_to_billing')), handoffs=[handoff(billing)])
+    link = agent.handoffs[0]
+    link.agent, link._agent_ref = billing, None  # The SDK's older way to find the target.
     guarded = runner(tool_args=[ask])
     saved = (await guarded.run(agent, 'hi')).to_state().to_string()
     with pytest.raises(GuardrailUsageError):

@@ -4,7 +4,7 @@ import json
 from contextlib import asynccontextmanager
 
 import pytest
-from agents import Agent, OpenAIProvider, RunConfig, Runner, SQLiteSession
+from agents import Agent, OpenAIProvider, RunConfig, SQLiteSession
 from openai import AsyncOpenAI
 
 from guardrails_core import GuardrailResult, OutputBlocked
@@ -15,6 +15,7 @@ from tests.openai_agents_adapter.common import (
     CANARY,
     GONE,
     KEY,
+    Plain,
     allow,
     everywhere,
     is_clean,
@@ -68,12 +69,6 @@ async def test_guards_that_allow_leave_the_requests_as_they_were(api, stream, mo
     # The SDK adds a prompt cache key only for OpenAI's own address.
     for name in ('OpenAIResponsesModel', 'OpenAIChatCompletionsModel'):
         monkeypatch.setattr(f'agents.{name}._supports_default_prompt_cache_key', lambda self: True)
-
-    class Plain:
-        run = Runner.run
-
-        async def run_streamed(*args, **options):
-            return Runner.run_streamed(*args, **options)
 
     sent = []
     for each in (Plain, everywhere(redact_secrets, allow)):
@@ -151,3 +146,30 @@ async def test_changed_thinking_is_not_sent_to_a_provider_that_holds_the_history
             config = RunConfig(model_provider=OpenAIProvider(openai_client=client))
             await play(everywhere(), stream, Agent('a', tools=[recording_tool()[0]]), 'hi', run_config=config, **held)
     assert [item['type'] for item in json.loads(server.bodies[-1])['input']] == ['function_call_output']
+
+
+def without_indexes(reply, request):
+    """As llama.cpp streams: no positions or sequence numbers, and every item is finished at the very end."""
+    events = [
+        {key: value for key, value in event.items() if not key.endswith(('_index', '_number'))}
+        for event in events_of(output_of(reply))
+    ]
+    return sorted(events[:-1], key=lambda event: event['type'].endswith('.done')) + events[-1:]
+
+
+@pytest.mark.parametrize('guards', [[redact_secrets], [redact_secrets, allow], []], ids=['live', 'held', 'none'])
+@pytest.mark.parametrize('word', ['nothing', KEY], ids=['clean', 'secret'])
+async def test_a_responses_stream_without_indexes(guards, word):
+    first = call('lookup', query=word)._replace(text=f'Trying {word} now. ', thinking=f'They sent {word}')
+    (tool, ran), events, kept = recording_tool(), [], GONE if guards and word == KEY else word
+    with serve(first, Reply(f'It is {word}'), respond=without_indexes) as server:
+        async with AsyncOpenAI(base_url=server.url, api_key='unused') as client:
+            agent = Agent('a', model=OpenAIProvider(openai_client=client).get_model('small'), tools=[tool])
+            guarded = runner(tool_args=guards, output=guards) if guards else runner(input=[allow])
+            result = await play(guarded, True, agent, 'hi', events)
+    raw = [event.data for event in events if event.type == 'raw_response_event']
+    assert (ran, result.final_output) == ([kept], f'It is {kept}')
+    assert ''.join(shown(events)) == f'Trying {kept} now. It is {kept}'
+    texts = [each.text for each in raw if each.type.endswith('_text.done')]
+    assert texts == [f'They sent {kept}', f'Trying {kept} now. ', f'It is {kept}']
+    assert not guards or is_clean(raw)

@@ -92,7 +92,7 @@ def guarded_tool_behavior(behavior: Callable[..., Any]) -> Callable[..., Any]:
     async def decide(context: Any, results: Any) -> Any:
         results = [edited(each, tool=original(each.tool)) for each in results]
         decision, scope = await resolved(behavior(context, results)), current_scope()
-        if not decision.is_final_output:
+        if not isinstance(decision, scope.job.sdk.ToolsToFinalOutputResult) or not decision.is_final_output:
             return decision
         with scope.guarding():
             return replace(decision, final_output=await judge_value(scope, decision.final_output))

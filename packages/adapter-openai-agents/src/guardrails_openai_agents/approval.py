@@ -1,37 +1,79 @@
-"""A guard's reason for asking a human, which travels with the run's state."""
+"""A paused run: the guards' reasons for asking a human, and that human's decisions."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from copy import deepcopy
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from guardrails_core import GuardrailUsageError
 from guardrails_openai_agents import internals
-from guardrails_openai_agents.twins import Twin
+from guardrails_openai_agents.proxy import edited, original
+from guardrails_openai_agents.sdk import OPENAI
+from guardrails_openai_agents.twins import Twin, twin_of
 
 if TYPE_CHECKING:
     from agents import ToolApprovalItem
 
 REASONS = 'guardrail_reasons'
 
+Reasons = dict[str, dict[str, str]]
+"""Why calls wait for approval, by agent name and call id."""
+
 
 def approval_reason(interruption: ToolApprovalItem) -> str | None:
     """Why a guard deferred this call, or `None` if the tool's own `needs_approval` did."""
-    agent: Any = interruption.agent
-    reasons = agent._twins.reasons if type(agent) is Twin else {}
-    return reasons.get(agent.name, {}).get(interruption.call_id or '')
+    return getattr(interruption, '_guard_reason', None)
 
 
-def keep_reasons(state: Any) -> None:
-    """Have a `RunState` write the reasons into its JSON, for an approver in another process."""
-    state.__class__ = _with_reasons(state.__class__)
+def explain(items: Iterable[Any], reasons: Reasons) -> None:
+    """Give each waiting call among `items` its reason."""
+    for item in items if reasons else ():
+        if item.type == 'tool_approval_item' and item.agent is not None:
+            item._guard_reason = reasons.get(item.agent.name, {}).get(item.call_id)
+
+
+def adopt_state(state: Any, reasons: Reasons | None = None) -> Reasons:
+    """Have a `RunState` keep `reasons`, in its JSON too, for an approver in another process. Gives those it has."""
+    if type(internals.resumed_agent(state)) is not Twin:
+        raise GuardrailUsageError(
+            'This RunState is bound to unguarded agents. Load it with `await runner.load_state(agent, text)`, '
+            'in place of RunState.from_string or RunState.from_json.'
+        )
+    state.__class__ = _guarded(state.__class__)
+    return vars(state).setdefault('_guard_reasons', deepcopy(reasons or {}))  # type: ignore[no-any-return]
+
+
+def _for_twin(item: Any) -> Any:
+    """The SDK files a decision under the item's agent, which is the user's own if a plain `Runner` paused."""
+    agent = getattr(item, 'agent', None)
+    is_users = type(agent) is not Twin and isinstance(agent, OPENAI.Agent)
+    return edited(item, agent=twin_of(OPENAI, agent)) if is_users else item
 
 
 @cache
-def _with_reasons(base: type) -> type:
+def _guarded(base: type) -> type:
     class RunState(base):  # type: ignore[misc]
+        def get_interruptions(self) -> Any:
+            explain(items := super().get_interruptions(), self._guard_reasons)
+            return items
+
+        def approve(self, approval_item: Any, *args: Any, **options: Any) -> None:
+            super().approve(_for_twin(approval_item), *args, **options)
+
+        def reject(self, approval_item: Any, *args: Any, **options: Any) -> None:
+            super().reject(_for_twin(approval_item), *args, **options)
+
+        def get_blocked_tool_approval_call_id(self, approval_item: Any) -> Any:
+            return super().get_blocked_tool_approval_call_id(_for_twin(approval_item))
+
+        def _requires_live_response(self) -> Any:
+            # Whether it can be saved depends on how the agent's class lists tools, so the SDK must see that class.
+            return base._requires_live_response(edited(self, _current_agent=original(self._current_agent)))  # type: ignore[attr-defined]
+
         def to_json(self, **options: Any) -> dict[str, Any]:
-            reasons = internals.resumed_agent(self)._twins.reasons
+            reasons = self._guard_reasons
             return {**super().to_json(**options), **({REASONS: deepcopy(reasons)} if reasons else {})}
 
     return base if base.__module__ == __name__ else RunState

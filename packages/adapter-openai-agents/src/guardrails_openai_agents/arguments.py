@@ -50,4 +50,5 @@ def well_formed(text: str) -> str:
 def as_written(text: str) -> str:
     """The reverse of `well_formed`."""
     args = parsed(text) if _MALFORMED in text else None
-    return args[_MALFORMED] if args and isinstance(args.get(_MALFORMED), str) and len(args) == 1 else text
+    inner = args.get(_MALFORMED) if args and len(args) == 1 else None
+    return inner if isinstance(inner, str) and parsed(inner) is None else text

@@ -7,6 +7,7 @@ from typing import Any
 
 from guardrails_core import Guard, GuardSet, ToolCallInfo
 from guardrails_openai_agents.judging import agent_as_guard
+from guardrails_openai_agents.results import HiddenFrames
 from guardrails_openai_agents.runner import STREAMED_OPTIONS, Engine, run_blocking
 from guardrails_openai_agents.sdk import CAI
 from guardrails_openai_agents.tripwires import tripwires
@@ -18,6 +19,7 @@ class GuardedRunner:
     """CAI's `Runner`, with a guard set on every agent, model and tool that a run reaches.
 
     CAI cannot pause a run, so an `approve` verdict asks `approver(call, reason)`. Only `True` lets the tool run.
+    `stock_model_ok` accepts CAI's own Chat Completions class, which keeps and uploads what output guards remove.
     """
 
     def __init__(
@@ -27,21 +29,25 @@ class GuardedRunner:
         retries: int = 2,
         unguarded_tools: Iterable[str] = (),
         approver: Callable[[ToolCallInfo, str], bool | Awaitable[bool]] | None = None,
+        stock_model_ok: bool = False,
     ) -> None:
-        self._engine = Engine(CAI, guards, retries, unguarded_tools, approver)
+        self._engine = Engine(CAI, guards, retries, unguarded_tools, approver, stock_model_ok)
 
     async def run(self, starting_agent: Any, input: str | list[Any], **options: Any) -> Any:
         """`Runner.run`."""
-        return await self._engine.run(starting_agent, input, options, streamed=False)
+        with HiddenFrames():
+            return await self._engine.run(starting_agent, input, options, streamed=False)
 
     def run_sync(self, starting_agent: Any, input: str | list[Any], **options: Any) -> Any:
         """`Runner.run_sync`."""
-        return run_blocking(lambda: self.run(starting_agent, input, **options))
+        with HiddenFrames():
+            return run_blocking(lambda: self.run(starting_agent, input, **options))
 
     async def run_streamed(self, starting_agent: Any, input: str | list[Any], *args: Any, **options: Any) -> Any:
         """`Runner.run_streamed`, but awaited, because the input guards finish before the run starts."""
         options = dict(zip(STREAMED_OPTIONS, args, strict=False), **options)
-        return await self._engine.run(starting_agent, input, options, streamed=True)
+        with HiddenFrames():
+            return await self._engine.run(starting_agent, input, options, streamed=True)
 
 
 def input_tripwires(guards: GuardSet) -> list[Any]:

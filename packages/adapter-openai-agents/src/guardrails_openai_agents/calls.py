@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import logging
+from functools import partial
 from typing import Any, NamedTuple
 
 from guardrails_core import ToolCallInfo
@@ -10,10 +12,12 @@ from guardrails_core.adapter import GuardRun, unpacked
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import judge_tool_answer
 from guardrails_openai_agents.arguments import as_written, is_function_tool, parsed
+from guardrails_openai_agents.attachments import with_clean_files
 from guardrails_openai_agents.items import as_dict, readable
 from guardrails_openai_agents.proxy import original, resolved
 from guardrails_openai_agents.replacements import fields_of, rewritten_fields, snapshot
-from guardrails_openai_agents.scope import Scope
+from guardrails_openai_agents.scope import Scope, current_scope
+from guardrails_openai_agents.validation import Validation
 
 
 class Decision(NamedTuple):
@@ -29,73 +33,97 @@ class Decision(NamedTuple):
     is_changed: bool = False
     is_valid: bool = True
     """If not, no guard has seen the call."""
+    validation: Validation | None = None
+    validated: str | None = None
+    """The text whose validation the tool is to go by."""
 
 
-async def decide(
-    scope: Scope, tool: Any, context: Any, arguments: str, call_id: str, *, approved: bool = False
-) -> Decision:
-    run, is_function = scope.run_at(context), is_function_tool(tool)
-    written = parsed(as_written(arguments)) if is_function else {'input': arguments}
+def first_look(scope: Scope, tool: Any, context: Any, arguments: str, call_id: str) -> Decision:
+    """What can be said of a call without running any of the user's code."""
+    run = scope.run_at(context)
+    written = parsed(as_written(arguments)) if is_function_tool(tool) else {'input': arguments}
     call = ToolCallInfo(tool.name, written or {}, call_id)
     if refusal := run.written_back(call, resumed=not scope.has_called_model):
         return Decision(call, refusal.message)
-    if not run.guards_tool(tool.name):
-        return Decision(call)
-    if written is None:
-        is_enforced = run.enforces('tool_args', tool.name)
-        return Decision(call, 'The arguments must be a JSON object.' if is_enforced else None)
+    validation = Validation.of(tool) if run.guards_tool(tool.name) else None
+    if written is not None:
+        return Decision(call, validation=validation)
+    if not run.enforces('tool_args', tool.name):
+        return Decision(call, is_valid=False)
+    if validation is None:
+        return Decision(call, 'The arguments must be a JSON object.')
+    # The tool fails as it would without guards, even on what its own parser lets through, such as NaN.
+    text = as_written(arguments)
+    validation.fail(text, scope.job.sdk.ModelBehaviorError(f'Invalid JSON input for tool {tool.name}'))
+    return Decision(call, arguments=text, is_valid=False, validation=validation, validated=text)
 
-    validate, before = internals.validator_of(tool), {}
-    if validate:
+
+async def decide(
+    scope: Scope, tool: Any, context: Any, arguments: str, first: Decision, *, approved: bool = False
+) -> Decision:
+    """Validate and judge a call that `first_look` has seen."""
+    run, call, validation = scope.run_at(context), first.call, first.validation
+    if first.refusal is not None or not first.is_valid or not run.guards_tool(tool.name):
+        return first
+    written, before, call_id = call.args, {}, call.tool_call_id
+
+    def for_guards(validated: Any) -> ToolCallInfo:
+        # A copy, so that neither a guard nor the tool sees the other's edits. Detectors edit nothing in place.
+        is_shared = run.may_defer(tool.name) or (validation and validation.runs_user_code)
+        return ToolCallInfo(tool.name, fields_of(snapshot(validated) if is_shared else validated), call_id)
+
+    if validation:
         try:
-            validated = validate(parsed(arguments))  # A copy, since validators may change what they are given.
+            before = validation(arguments)
         except Exception as error:
             if call_id in scope.cleaned_calls:
                 return Decision(call, run.broken_schema('tool_args', error, call).message)
-            return Decision(call, is_valid=False)  # The tool's validation fails alike, and tells the model.
-        call = ToolCallInfo(tool.name, fields_of(validated), call_id)
-        before = snapshot(validated) if run.may_defer(tool.name) else validated  # Detectors edit nothing in place.
+            return first._replace(is_valid=False, validated=arguments)  # The tool raises this, and tells the model.
+        call = for_guards(before)
 
     outcome = await run.tool_call(call, approved=approved)
     if outcome.refused:
         return Decision(call, outcome.message)
     replaced = None
     if outcome.verdict.replacement is not None:
-        data = rewritten_fields(outcome.value, before, written if validate else {})
-        replaced = json.dumps(data, ensure_ascii=False) if is_function else data['input']
+        data = rewritten_fields(outcome.value, before, written if validation else {})
+        replaced = json.dumps(data, ensure_ascii=False) if is_function_tool(tool) else data['input']
         try:
-            args = fields_of(validate(parsed(replaced))) if validate else outcome.value
+            call = for_guards(validation(replaced)) if validation else ToolCallInfo(tool.name, outcome.value, call_id)
         except Exception as error:
             return Decision(call, run.broken_schema('tool_args', error, call).message)
-        call = ToolCallInfo(tool.name, args, call_id)
     reason = outcome.message if outcome.action == 'approve' else None
-    return Decision(call, arguments=replaced, reason=reason, is_changed=outcome.changed)
+    return Decision(call, None, replaced, reason, outcome.changed, True, validation, replaced or arguments)
 
 
 async def call_tool(scope: Scope, tool: Any, context: Any, arguments: str) -> Any:
     """What the model gets for a call."""
-    if hasattr(context, 'agent'):
-        context.agent = original(context.agent)
+    if twin := getattr(context, 'agent', None):
+        context.agent = original(twin)
     with scope.guarding():
-        decision = await _final_decision(scope, tool, context, arguments)
+        decision = await _final_decision(scope, tool, context, arguments, twin)
     result, is_message = decision.refusal, True
     if decision.refusal is None:
         if decision.arguments is not None:
             arguments = decision.arguments
-        result, is_message = await _guarded_result(scope, tool, context, decision, arguments)
+        runs = tool
+        if decision.validation and decision.validated is not None:
+            runs = decision.validation.applied_to(tool, decision.validated)
+        result, is_message = await _guarded_result(scope, runs, context, decision, arguments)
     if is_message and getattr(tool, 'output_json_schema', None):
         internals.exempt_from_output_schema(context)
     with scope.guarding():
         return await judge_tool_answer(scope, tool, context, result)
 
 
-async def _final_decision(scope: Scope, tool: Any, context: Any, arguments: str) -> Decision:
+async def _final_decision(scope: Scope, tool: Any, context: Any, arguments: str, twin: Any) -> Decision:
     call_id = getattr(context, 'tool_call_id', None) or _take_call_id(scope, tool.name, arguments)
     if decision := scope.decisions.pop(call_id, None):
         return decision  # type: ignore[no-any-return]
     # The SDK does not ask about a call that is resumed, or covered by always_approve, so it is judged here.
-    approved = _is_approved(scope, tool, context, call_id)
-    decision = await decide(scope, tool, context, arguments, call_id, approved=approved)
+    approved = twin is not None and scope.guard_run.may_defer(tool.name) and internals.is_approved(twin, tool, context)
+    first = first_look(scope, tool, context, arguments, call_id)
+    decision = await decide(scope, tool, context, arguments, first, approved=approved)
     if decision.reason is None:
         return decision
     if scope.job.approver is None:
@@ -103,7 +131,7 @@ async def _final_decision(scope: Scope, tool: Any, context: Any, arguments: str)
     answer = await resolved(scope.job.approver(decision.call, decision.reason))
     if answer is not True:
         return decision._replace(refusal='The tool call was not approved.')
-    return await decide(scope, tool, context, arguments, call_id, approved=True)
+    return await decide(scope, tool, context, arguments, first, approved=True)
 
 
 def _take_call_id(scope: Scope, name: str, arguments: str) -> str:
@@ -114,56 +142,78 @@ def _take_call_id(scope: Scope, name: str, arguments: str) -> str:
     return ''
 
 
-def _is_approved(scope: Scope, tool: Any, context: Any, call_id: str) -> bool:
-    if not (hasattr(context, 'is_tool_approved') and scope.guard_run.may_defer(tool.name)):
-        return False
-    return any(context.is_tool_approved(name, call_id) for name in {tool.name, context.qualified_tool_name})
-
-
 async def _guarded_result(
     scope: Scope, tool: Any, context: Any, decision: Decision, arguments: str
 ) -> tuple[Any, bool]:
     """Run the tool. Gives its result, and whether that is a guard's message."""
     run, call = scope.run_at(context), decision.call
     result, failure = None, None
-    with run.running_tool(), scope.inside(call.name):
+    with run.running_tool(), scope.inside(call.name) as inside:
         try:
-            result = await _invoke(tool, context, arguments)
+            result = await _invoke(scope, tool, context, arguments)
         except Exception as error:
             failure = error
     is_guarded = run.guards_tool(call.name, 'tool_result')
     if is_guarded or decision.is_changed or run.guards.output:
         # An error may quote what a guard added to the arguments for the tool alone.
         _clear_span(scope.job.sdk.get_current_span(), call.name, errors=is_guarded or decision.is_changed)
-    with scope.guarding():
-        if failure and type(failure).__name__ != 'ToolTimeoutError':  # That one holds nothing of the tool's.
-            failure = await run.tool_error(call, failure)
-        elif is_guarded and not failure and not internals.has_paused(tool, context):
-            outcome = await run.tool_result(call, result)
-            if data := internals.custom_data(context):
-                internals.set_custom_data(
-                    context, None if outcome.refused else await run.scrub('tool_result', data, call)
-                )
-            if outcome.refused:
-                return outcome.message, True
-            is_message = isinstance(outcome.value, str) and not isinstance(result, str)
-            return await _as_read(run, call, outcome.value), is_message
-    if failure:
+    if failure is not None:
+        with scope.guarding():
+            if type(failure).__name__ != 'ToolTimeoutError':  # That one holds nothing of the tool's.
+                failure = await run.tool_error(call, failure)
         raise failure
-    return result, False
+    kept, is_message = result, False
+    if is_guarded and not internals.has_paused(tool, context):
+        with scope.guarding():
+            kept, is_message = await _judged_result(run, call, context, result)
+    if kept is result:
+        await _send_held_events(inside)
+    return kept, is_message
 
 
-def times_itself(tool: Any) -> bool:
-    """Whether the tool's timeout is applied inside the guards, so that their time does not count against it."""
-    return getattr(tool, 'timeout_seconds', None) is not None and not tool.output_json_schema
+async def _judged_result(run: GuardRun, call: ToolCallInfo, context: Any, result: Any) -> tuple[Any, bool]:
+    outcome = await run.tool_result(call, await with_clean_files(run, 'tool_result', result, call))
+    if data := internals.custom_data(context):
+        internals.set_custom_data(context, None if outcome.refused else await run.scrub('tool_result', data, call))
+    if outcome.refused:
+        return outcome.message, True
+    return await _as_read(run, call, outcome.value), isinstance(outcome.value, str) and not isinstance(result, str)
 
 
-async def _invoke(tool: Any, context: Any, arguments: str) -> Any:
-    if not times_itself(tool):
-        return await resolved(tool.on_invoke_tool(context, arguments))
-    from agents.tool import invoke_function_tool
+def guarded_stream_handler(handler: Any) -> Any:
+    """The `on_stream` of an agent used as a tool. Its events spell out the tool's result, so they may have to wait."""
 
-    return await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
+    def on_stream(payload: Any) -> Any:
+        scope, send = current_scope(), partial(handler, {**payload, 'agent': original(payload['agent'])})
+        return scope.unsent.append(send) if scope.holds_result else send()
+
+    return None if handler is None else on_stream
+
+
+async def _send_held_events(scope: Scope) -> None:
+    for send in scope.unsent:
+        try:
+            await resolved(send())
+        except Exception as error:  # As in the SDK, a handler's failure is not the tool's.
+            logging.getLogger('openai.agents').error('An on_stream handler raised %s.', type(error).__name__)
+
+
+def times_itself(scope: Scope, tool: Any) -> bool:
+    """Whether the tool's timeout is applied inside the guards, and not around them by the SDK.
+
+    It is if a guard could be slow, whose time must not count, or if a function of the user's words the result.
+    """
+    if getattr(tool, 'timeout_seconds', None) is None or tool.output_json_schema:
+        return False
+    guards = scope.guard_run.guards
+    leaves = (leaf for each in (*guards.tool_args, *guards.tool_result, *guards.output) for leaf in each.leaves)
+    return bool(tool.timeout_error_function) or any(not leaf.detector and leaf.applies_to(tool.name) for leaf in leaves)
+
+
+async def _invoke(scope: Scope, tool: Any, context: Any, arguments: str) -> Any:
+    if times_itself(scope, tool):
+        return await internals.invoke_timed(tool, context, arguments)
+    return await resolved(tool.on_invoke_tool(internals.context_for(tool, context), arguments))
 
 
 def _clear_span(span: Any, tool: str, *, errors: bool) -> None:

@@ -7,9 +7,9 @@ item, and is then rewritten from the cleaned one.
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from guardrails_core import GuardedStream
 from guardrails_openai_agents.responses import Screen, part_text
@@ -25,6 +25,44 @@ _FAMILIES = {
     'function_call_arguments': ('arguments', None),
     'custom_tool_call_input': ('input', None),
 }
+
+
+class _Placed(NamedTuple):
+    """An event, with the position of its item in the response and of its part in that item."""
+
+    event: Any
+    item: int
+    part: int
+
+
+class _Positions:
+    """Some servers, such as llama.cpp, send no indexes. Items and parts are then counted as they are announced."""
+
+    def __init__(self) -> None:
+        self._by_id: dict[str, int] = {}
+        self._last = -1
+        self._parts: Counter[tuple[int, str]] = Counter()
+
+    def of(self, event: Any) -> _Placed:
+        item = getattr(event, 'output_index', None)
+        if item is None:
+            item = self._item(event)
+        family, _, step = event.type.removeprefix('response.').partition('.')
+        field, position = _FAMILIES.get(family, ('', None))
+        part = getattr(event, position, None) if position else 0
+        if part is None:
+            self._parts[item, field] += step == 'added'
+            part = max(self._parts[item, field] - 1, 0)
+        return _Placed(event, item, part)
+
+    def _item(self, event: Any) -> int:
+        if not event.type.startswith('response.output_item.'):
+            return self._by_id.get(getattr(event, 'item_id', ''), max(self._last, 0))
+        ids = [each for key in ('call_id', 'id') if (each := getattr(event.item, key, None))]
+        if event.type.endswith('.added'):
+            self._last += 1
+            self._by_id.update(dict.fromkeys(ids, self._last))
+        return next((self._by_id[each] for each in ids if each in self._by_id), max(self._last, 0))
 
 
 @dataclasses.dataclass
@@ -53,30 +91,38 @@ class Events:
         self._screen = screen
         self._guards_text = screen.cleans_text or screen.holds_answer
         self._guards_calls = screen.scope.cleans_calls
-        self._held: list[Any] = []
+        self._positions = _Positions()
+        self._held: list[_Placed] = []
         """Every event, while the answer waits for a verdict."""
-        self._waiting: defaultdict[int, list[Any]] = defaultdict(list)
+        self._waiting: defaultdict[int, list[_Placed]] = defaultdict(list)
         self._live: dict[tuple[int, str], _Live] = {}
-        self.items: dict[int, Any] = {}
-        """The finished items, raw."""
+        self._finished: list[_Placed] = []
+
+    def items(self, *, by_position: bool) -> list[Any]:
+        """The finished items, raw, in the order of their arrival or of their positions."""
+        finished = sorted(self._finished, key=lambda done: done.item) if by_position else self._finished
+        return [done.event.item for done in finished]
 
     async def feed(self, event: Any) -> list[Any]:
+        if not hasattr(event, 'type'):  # The SDK passes it on unread, but there is no telling where its text is.
+            return [] if self._guards_text or self._guards_calls else [event]
         if event.type in ('error', 'response.error'):
             return [event]
         if not event.type.endswith('.delta'):
             # The Chat Completions model goes on to write raw text into objects that it has already sent.
             event = event.model_copy(deep=True)
+        placed = self._positions.of(event)
         if event.type == 'response.output_item.done':
-            self.items[event.output_index] = event.item
+            self._finished.append(placed)
         if self._screen.holds_answer:
-            self._held.append(event)
+            self._held.append(placed)
             return []
         if event.type == 'response.output_item.done':
             cleaned = await self._screen.item(event.item)
-            return [*self._release(event.output_index, event.item, cleaned), _with(event, item=cleaned)]
+            return [*self._release(placed.item, event.item, cleaned), _with(event, item=cleaned)]
         if event.type == 'response.output_item.added' and event.item.type != 'reasoning':
-            return [*await self._end_thinking(), *self._pass(event, live=True)]
-        return self._pass(event, live=True)
+            return [*await self._end_thinking(), *self._pass(placed, live=True)]
+        return self._pass(placed, live=True)
 
     async def _end_thinking(self) -> list[Any]:
         """Chat Completions finishes its items last, so the end of the thinking would come after the answer."""
@@ -94,20 +140,23 @@ class Events:
         """The events that are still held, now that the whole response has passed."""
         events: list[Any] = []
         pairs = dict(enumerate(zip(raw, cleaned, strict=True)))
-        for event in self._held:
+        for placed in self._held:
+            event = placed.event
             if event.type != 'response.output_item.done':
-                events += self._pass(event, live=False)
+                events += self._pass(placed, live=False)
                 continue
             same = (pair for pair in pairs.values() if pair[0] == event.item)
-            if pair := next(same, pairs.get(event.output_index)):
-                events += [*self._release(event.output_index, *pair), _with(event, item=pair[1])]
+            if pair := next(same, pairs.get(placed.item)):
+                events += [*self._release(placed.item, *pair), _with(event, item=pair[1])]
+        self._held = []
         for index in list(self._waiting.keys() | {index for index, _ in self._live}):
             events += self._release(index, *pairs[index]) if index in pairs else ()
         if all(isinstance(getattr(event, 'sequence_number', None), int) for event in events):
             events.sort(key=lambda event: event.sequence_number)
         return events
 
-    def _pass(self, event: Any, *, live: bool) -> list[Any]:
+    def _pass(self, placed: _Placed, *, live: bool) -> list[Any]:
+        event = placed.event
         family, _, step = event.type.removeprefix('response.').partition('.')
         if family == 'output_item':
             return [self._emptied(event)]
@@ -124,10 +173,10 @@ class Events:
             return [_with_text(event, '')]
         # JSON is scanned decoded, which takes all of it.
         if step != 'delta' or not (live and position) or (self._screen.is_typed and family == 'output_text'):
-            self._waiting[event.output_index].append(event)
+            self._waiting[placed.item].append(placed)
             return []
         # An item's parts are one run of text. What this stream still holds at the end comes from the cleaned item.
-        key = (event.output_index, field)
+        key = (placed.item, field)
         if key not in self._live:
             self._live[key] = _Live(self._screen.speech.stream(), event)
         text = self._live[key].feed(event)
@@ -149,8 +198,8 @@ class Events:
         """An item's waiting events, and any of its text that has not been shown yet."""
         waiting = self._waiting.pop(index, [])
         for field in ('summary', 'content', 'arguments', 'input'):
-            events = [event for event in waiting if _place(event)[0] == field]
-            deltas = [event for event in events if event.type.endswith('.delta')]
+            events = [each for each in waiting if _FAMILIES[each.event.type.split('.')[1]][0] == field]
+            deltas = [event for event, _, _ in events if event.type.endswith('.delta')]
             live = self._live.pop((index, field), None)
             if not (events or live):
                 continue
@@ -160,21 +209,14 @@ class Events:
             is_intact = cleaned is raw and (not deltas or ''.join(event.delta for event in deltas) == whole)
             if (live or (deltas and not is_intact)) and whole != shown and whole.startswith(shown):
                 yield _with_text(live.last_delta if live else deltas[0], whole[len(shown) :])
-            for event in events:
+            for event, _, part in events:
                 if event.type.endswith('.done'):
-                    part = _place(event)[1]
                     if cleaned is not raw and event.type == 'response.content_part.done' and part < len(texts):
                         yield _with(event, part=value[part])  # It has citations too.
                     else:
                         yield _with_text(event, texts[part] if part < len(texts) else '')
                 elif is_intact:
                     yield event
-
-
-def _place(event: Any) -> tuple[str, int]:
-    """The field of the item that an event is about, and the part within it."""
-    field, position = _FAMILIES[event.type.split('.')[1]]
-    return field, getattr(event, position) if position else 0
 
 
 def _with(thing: Any, **changes: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 from guardrails_core import ToolCallInfo
 from guardrails_core.adapter import MASK, GuardRun, Parts, unpacked
 from guardrails_openai_agents.arguments import clean_call, parsed
+from guardrails_openai_agents.attachments import with_clean_files
 from guardrails_openai_agents.items import CALLS, Item, readable, unlinked
 
 _STAGES: dict[str, Any] = {'user': 'input', 'assistant': 'output'}
@@ -128,7 +129,9 @@ async def _screen_field(
     if not getattr(run.guards, stage):
         run.note_history(item[key], call)
         return item
-    value = readable(item[key], kind)
+    if (content := await with_clean_files(run, stage, item[key], call)) is not item[key]:
+        item = {**item, key: content}
+    value = readable(content, kind)
     kept = await run.history(stage, value, call, unseen=unseen)
     if kept is value:
         return item

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import backstop
 from guardrails_openai_agents.proxy import Proxy, original
 from guardrails_openai_agents.scope import current_scope
@@ -34,9 +35,13 @@ class _Callbacks(Proxy):
         if not ((name.startswith('on_') or name == 'run') and callable(method)):
             return method
 
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            if name == 'on_agent_end':
-                await backstop(current_scope(), args[-1])
-            return await method(*map(original, args), **{key: original(value) for key, value in kwargs.items()})
+        # Not a coroutine function: what a hook does before its first await belongs in the caller's context.
+        def call(*args: Any, **kwargs: Any) -> Any:
+            internals.watch_tools_of(current_scope().job.sdk, *args, *kwargs.values())
+            return method(*map(original, args), **{key: original(value) for key, value in kwargs.items()})
 
-        return call
+        async def on_agent_end(*args: Any) -> Any:
+            await backstop(current_scope(), args[-1])
+            return await call(*args)
+
+        return on_agent_end if name == 'on_agent_end' else call

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable
-from types import CellType, FunctionType
+from functools import cache
+from importlib import import_module
+from types import CellType, FunctionType, SimpleNamespace
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from guardrails_core import GuardrailUsageError
-from guardrails_openai_agents.proxy import edited
+from guardrails_openai_agents.proxy import edited, original
+from guardrails_openai_agents.sdk import CAI, OPENAI, Sdk
 
 
 def _unsupported(what: str) -> GuardrailUsageError:
@@ -18,6 +20,14 @@ def _unsupported(what: str) -> GuardrailUsageError:
         f'Cannot guard {what} with this version of the SDK. '
         'Upgrade guardrails-openai-agents, or install an SDK version that it supports.'
     )
+
+
+@cache
+def _private(module: str, name: str) -> Any:
+    try:
+        return getattr(import_module(f'agents.{module}'), name)
+    except (ImportError, AttributeError):
+        raise _unsupported('a run') from None
 
 
 def _captured(function: Any, *path: str) -> Any:
@@ -34,16 +44,21 @@ def _recaptured(function: Any, **values: Any) -> Any:
     """A copy of a closure that has captured other values."""
     names = function.__code__.co_freevars
     if not values.keys() <= set(names):
-        raise _unsupported('an agent used as a tool')
+        raise _unsupported('a tool')
     cells = zip(names, function.__closure__, strict=True)
     closure = tuple(CellType(values[name]) if name in values else cell for name, cell in cells)
-    return FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, closure)
+    copy = FunctionType(function.__code__, function.__globals__, function.__name__, function.__defaults__, closure)
+    copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
+    return copy
+
+
+def is_sdks(function: Any) -> bool:
+    return (getattr(function, '__module__', None) or '').startswith(('agents.', 'cai.sdk.agents.'))
 
 
 def _is_made_by(function: Any, *makers: str) -> bool:
     """Whether it is a closure from one of these functions of an SDK."""
-    is_sdks = (getattr(function, '__module__', None) or '').startswith(('agents.', 'cai.sdk.agents.'))
-    return is_sdks and getattr(function, '__qualname__', '').startswith(makers)
+    return is_sdks(function) and getattr(function, '__qualname__', '').startswith(makers)
 
 
 def _stock_invokers(tool: Any) -> list[Any]:
@@ -54,56 +69,175 @@ def _stock_invokers(tool: Any) -> list[Any]:
     return layers
 
 
-def validator_of(tool: Any) -> Callable[[Any], Any] | None:
-    """What validates a function tool's arguments, or `None` if the tool takes plain JSON."""
+def _rewrapped(layers: list[Any], inner: Any) -> Any:
+    """Copies of a function tool's layers, around another innermost one."""
+    for layer in reversed(layers[:-1]):
+        is_closure = isinstance(layer, FunctionType)
+        inner = _recaptured(layer, _on_invoke_tool_impl=inner) if is_closure else edited(layer, _invoke_tool_impl=inner)
+    return inner
+
+
+def parameters_of(tool: Any) -> Any:
+    """The model or `TypeAdapter` that validates a function tool's arguments, or `None` if it takes plain JSON."""
     inner = _stock_invokers(tool)[-1]
     if not _is_made_by(inner, 'function_tool.', 'Agent.as_tool.'):
         return None
     schema = _captured(inner, '_prepare_arguments', 'schema') or _captured(inner, 'schema')
     if model := getattr(schema, 'params_pydantic_model', None):
-        return lambda args: model(**args)
+        return model
     if isinstance(adapter := _captured(inner, 'params_adapter'), TypeAdapter):
-        return adapter.validate_python
+        return adapter
     raise _unsupported(f'the arguments of {tool.name!r}')
 
 
-def with_guarded_agent(tool: Any, twin: Callable[[Any], Any], **wrappers: Callable[[Any], Any]) -> Any:
-    """A tool made by `as_tool`, running the agent's twin. Any other tool comes back as it is.
+def invoker_with_validator(tool: Any, validate: Callable[..., Any]) -> Any:
+    """A tool's `on_invoke_tool`, calling `validate` in place of what `parameters_of` found."""
 
-    `wrappers` are applied to the `run_config`, `hooks` and `session` of the agent's run.
-    """
-    outer, inner = (layers := _stock_invokers(tool))[0], layers[-1]
-    is_agents = _is_made_by(inner, 'Agent.as_tool.')
-    if is_agents or getattr(tool, '_is_agent_tool', False):
-        if not is_agents or len(layers) != 2 or (agent := _captured(inner, 'self')) is None:
-            raise GuardrailUsageError(
-                f'Cannot reach the agent inside the tool {tool.name!r} to guard it. '
-                'Use the tool as as_tool() returned it, without replacing on_invoke_tool.'
-            )
-        resolve = _captured(inner, 'resolve_run_config')
-        inner = _recaptured(
-            inner,
-            self=twin(agent),
-            resolve_run_config=lambda parent: wrappers['run_config'](resolve(parent)),
-            hooks=wrappers['hooks'](_captured(inner, 'hooks')),
-            session=wrappers['session'](_captured(inner, 'session')),
+    def with_schema(function: Any) -> Any:
+        return _recaptured(function, schema=edited(_captured(function, 'schema'), params_pydantic_model=validate))
+
+    inner = (layers := _stock_invokers(tool))[-1]
+    if _captured(inner, 'params_adapter'):
+        inner = _recaptured(inner, params_adapter=SimpleNamespace(validate_python=validate))
+    elif prepare := _captured(inner, '_prepare_arguments'):
+        inner = _recaptured(inner, _prepare_arguments=with_schema(prepare))
+    else:
+        inner = with_schema(inner)
+    return _rewrapped(layers, inner)
+
+
+def agent_inside(tool: Any) -> Any:
+    """The agent that a tool made by `as_tool` runs, or `None` for any other tool."""
+    inner = (layers := _stock_invokers(tool))[-1]
+    # CAI's agent tool is a plain function tool.
+    function = inner if _is_made_by(inner, 'Agent.as_tool.') else _captured(inner, 'the_func')
+    is_agents = _is_made_by(function, 'Agent.as_tool.')
+    if not (is_agents or getattr(tool, '_is_agent_tool', False)):
+        return None
+    if not is_agents or len(layers) != 2 or (agent := _captured(function, 'self')) is None:
+        raise GuardrailUsageError(
+            f'Cannot reach the agent inside the tool {tool.name!r} to guard it. '
+            'Use the tool as as_tool() returned it, without replacing on_invoke_tool.'
         )
-        return edited(tool, on_invoke_tool=edited(outer, _invoke_tool_impl=inner), _agent_instance=twin(agent))
-    run_agent = _captured(inner, 'the_func')
-    if not _is_made_by(run_agent, 'Agent.as_tool.'):
-        return tool
-    # CAI's agent tool is a plain function tool, and its run takes no options.
-    run_agent = _recaptured(run_agent, self=twin(_captured(run_agent, 'self')))
-    inner = _recaptured(inner, the_func=run_agent)
-    return edited(tool, on_invoke_tool=_recaptured(outer, _on_invoke_tool_impl=inner))
+    return agent
 
 
-def with_guarded_target(handoff: Any, twin: Callable[[Any], Any], **changes: Any) -> Any:
-    """A copy of a handoff that a saved state resolves to its target's twin. `resumed_agent` catches a miss."""
-    target = ref() if (ref := getattr(handoff, '_agent_ref', None)) else None
+def invoker_with_agent(tool: Any, agent: Any, config: Callable[[Any], Any], **wrappers: Callable[[Any], Any]) -> Any:
+    """The `on_invoke_tool` of a tool made by `as_tool`, running `agent`.
+
+    `config` is applied to the run config of that agent's run, and `wrappers` to the options that they name.
+    """
+    inner = (layers := _stock_invokers(tool))[-1]
+    if run_agent := _captured(inner, 'the_func'):  # CAI's, whose run takes no options.
+        return _rewrapped(layers, _recaptured(inner, the_func=_recaptured(run_agent, self=agent)))
+    resolve = _captured(inner, 'resolve_run_config')
+    options = {name: wrap(_captured(inner, name)) for name, wrap in wrappers.items()}
+    inner = _recaptured(inner, self=agent, resolve_run_config=lambda parent: config(resolve(parent)), **options)
+    return _rewrapped(layers, inner)
+
+
+def target_of(handoff: Any) -> Any:
+    """The agent that a handoff leads to, or `None` if only its callback knows."""
     if _is_made_by(handoff.on_invoke_handoff, 'handoff.'):  # CAI's.
-        target = _captured(handoff.on_invoke_handoff, 'agent')
-    return edited(handoff, **changes, **({'_agent_ref': weakref.ref(twin(target))} if target else {}))
+        return _captured(handoff.on_invoke_handoff, 'agent')
+    return ref() if (ref := getattr(handoff, '_agent_ref', None)) else None
+
+
+@cache
+def check_cai() -> None:
+    """No dependency bounds CAI's version, so try whether its tools can still be opened as this module expects."""
+    agent = CAI.Agent(name='probe')
+    tool = agent.as_tool('probe', '')
+    if agent_inside(tool) is not agent or parameters_of(tool) is None or target_of(CAI.handoff(agent)) is not agent:
+        raise _unsupported('agents and their tools')
+
+
+def watch_tools_of(sdk: Sdk, *agents: Any) -> None:
+    """Have the SDK watch the user's own agents for tools that another run changes. It has only been shown twins."""
+    for agent in map(original, agents) if sdk is OPENAI else ():
+        if isinstance(agent, sdk.Agent):
+            _private('run_internal.agent_tool_configuration', 'register_agent_tool_configuration')(agent)
+
+
+def identity_signature(agent: Any) -> str:
+    """What a saved state sorts agents of one name by. It is in hex, which sorts the same way when quoted."""
+    return str(_private('_run_state_agent_identity', '_agent_identity_signature')(agent)).encode().hex()
+
+
+def check_old_state(agent: Any, data: Any) -> None:
+    """The SDK refuses a state from before schema 1.21 if it cannot tell the agents apart. Twins it always can."""
+    version = str(data.get('$schemaVersion', '')).removeprefix('1.')
+    is_ambiguous = _private('_run_state_agent_identity', '_has_legacy_hook_identity_ambiguity')
+    if version.isdecimal() and int(version) < 21 and is_ambiguous(agent):
+        raise OPENAI.UserError(
+            'Cannot safely restore legacy duplicate-agent identities with hooks. Start a new run with unique names.'
+        )
+
+
+def share_decisions(context: Any, agent: Any, twin_of: Callable[[Any], Any]) -> None:
+    """Make the approvals and rejections that `context` holds for the user's agents count for their twins too."""
+    if not context._approvals:
+        return
+    context._resolve_function_approval_owners(agent)
+    decisions, key_for = context._approvals, _private('run_context', '_FunctionToolApprovalKey')
+    for key, record in list(decisions.items()):
+        owner = getattr(key, 'agent', None)
+        if owner is None or owner is not original(owner) or hasattr(owner, 'default_manifest'):
+            continue
+        shared = decisions[key] = decisions.setdefault(key_for(twin_of(owner), key.tool_key), record)
+        if shared is not record:  # Their order is unknown, so a rejection wins.
+            shared.rejected = [*shared.rejected, *record.rejected]
+            shared.approved = [each for each in (*shared.approved, *record.approved) if each not in shared.rejected]
+            shared.rejection_messages |= record.rejection_messages
+            if record.default_decision is False or shared.default_decision is None:
+                shared.default_decision, shared.sticky_scope = record.default_decision, record.sticky_scope
+                shared.sticky_rejection_message = record.sticky_rejection_message
+
+
+def is_approved(agent: Any, tool: Any, context: Any) -> bool:
+    """Whether a human has approved this call. The public query by name has no answer if two agents share the tool."""
+    item, call_id = SimpleNamespace(agent=agent, raw_item=context.tool_call), context.tool_call_id
+    for name in {tool.name, context.qualified_tool_name}:
+        records = context._approval_records_for_key(name, item, call_id=call_id)
+        if context.is_tool_approved(name, call_id) or any(
+            context._get_approval_status_for_record(record, call_id) for record in records
+        ):
+            return True
+    return False
+
+
+def class_checks(model_class: type) -> dict[str, Any]:
+    """The checks of a request that the SDK looks up on a model's class, where a proxy cannot forward them."""
+    names = ('_require_deadline', '_reject_persistent_reasoning')
+    return {name: staticmethod(check) for name in names if (check := getattr(model_class, name, None))}
+
+
+def pass_on_dispatch(proxy: Any, model: Any) -> None:
+    """The SDK may want to hear when a request is sent. It leaves that callback for the very object that it calls."""
+    if on_dispatch := _private('models._run_context', 'take_model_dispatch')(proxy):
+        _private('models._run_context', 'defer_model_dispatch')(model, on_dispatch)
+
+
+def check_session(agent: Any, input: Any, config: Any, options: dict[str, Any]) -> None:
+    """The SDK's check that the settings suit the store. It puts that off if a run has hooks, as ours all have."""
+    session, conversation, hooks = map(options.get, ('session', 'conversation_id', 'hooks'))
+    if hooks is None and not (session is None and conversation is None):
+        _private('run', '_validate_initial_session')(session, conversation, agent, config, input, False)
+
+
+async def close_provider(provider: Any) -> None:
+    """Close it as the SDK closes its own: despite cancellation, and logging any failure."""
+    await _private('run_internal.model_provider_lifecycle', '_close_runner_owned_model_provider')(provider)
+
+
+def close_provider_after(result: Any, provider: Any) -> None:
+    """Close it when a streamed run ends, whether or not anybody reads the events."""
+    result._ensure_model_provider_cleanup_on_completion(lambda: close_provider(provider))
+
+
+def is_redacted(error: BaseException) -> bool:
+    """Whether the SDK has taken the run's data out of an exception, down to the variables in its traceback."""
+    return vars(error).get('_agents_data_redacted') is True
 
 
 def resumed_agent(state: Any, replacement: Any = None) -> Any:
@@ -124,10 +258,8 @@ def resumed_conversation(state: Any) -> tuple[Any, list[Any]]:
 
 def pass_on_history_window(wrapper: Any, get_items: Any) -> None:
     """Let the store behind `wrapper` tell the SDK of its own limit. The SDK then drops results that lost their call."""
-    from agents.memory import session
-
-    current = getattr(session, '_current_history_window', None)
-    if current and (window := current.get()) and window.reader is wrapper:
+    window = _private('memory.session', '_current_history_window').get()
+    if window and window.reader is wrapper:
         window.reader = get_items
 
 
@@ -141,10 +273,23 @@ def forget_prompt(result: Any, placeholder: str) -> None:
 
 async def needs_approval(tool: Any, context: Any, arguments: str, call_id: str) -> bool:
     """What a `needs_approval` function comes to, by the SDK's rules for arguments that validation changes."""
-    from agents.util._approvals import evaluate_function_tool_approval
+    evaluation = await _private('util._approvals', 'evaluate_function_tool_approval')(tool, context, arguments, call_id)
+    return bool(evaluation.outcome != 'invoke')
 
-    evaluation = await evaluate_function_tool_approval(tool, context, arguments, call_id)
-    return evaluation.outcome != 'invoke'
+
+async def invoke_timed(tool: Any, context: Any, arguments: str) -> Any:
+    """Run a function tool under its timeout. The SDK learns if it was cut short, and then will not run it again."""
+    invoke = _private('tool', '_invoke_function_tool_with_metadata')
+    producer = _private('run_internal.run_cancellation', '_tool_producer')()
+    tool = edited(tool, _is_agent_tool=False)  # The SDK has already set up what an agent's run needs.
+    return (await invoke(function_tool=tool, context=context, arguments=arguments, producer=producer)).output
+
+
+def context_for(tool: Any, context: Any) -> Any:
+    """The SDK keeps the agent and the run config from an `on_invoke_tool` that asks for a `RunContextWrapper`."""
+    if not hasattr(tool, 'timeout_seconds') or hasattr(tool.on_invoke_tool, '_invoke_tool_impl'):
+        return context
+    return _private('tool', '_get_function_tool_invoke_context')(tool, context)
 
 
 def exempt_from_output_schema(tool_context: Any) -> None:
@@ -190,15 +335,20 @@ def has_paused(tool: Any, tool_context: Any) -> bool:
     """Whether an agent used as a tool is waiting for approval, and so has no result yet."""
     if not getattr(tool, '_is_agent_tool', False):
         return False
-    from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
-
-    scope_id = get_agent_tool_state_scope(tool_context)
-    return bool(getattr(peek_agent_tool_run_result(tool_context.tool_call, scope_id=scope_id), 'interruptions', None))
+    scope_id = _private('agent_tool_state', 'get_agent_tool_state_scope')(tool_context)
+    result = _private('agent_tool_state', 'peek_agent_tool_run_result')(tool_context.tool_call, scope_id=scope_id)
+    return bool(getattr(result, 'interruptions', None))
 
 
 def is_checkpoint(response: Any) -> bool:
     """Whether the model has paused the run, in a response or in a stream's last event."""
     return bool(getattr(getattr(response, '_agents_control', response), 'checkpoint_reason', None))
+
+
+def is_accepted(ending: Any) -> bool:
+    """Whether the SDK will act on the response in a stream's last event."""
+    is_rejected = getattr(getattr(ending, '_agents_control', None), 'rejected', False)
+    return not is_rejected and (ending.type == 'response.completed' or is_checkpoint(ending))
 
 
 def ends_turn(response: Any) -> bool:

@@ -61,8 +61,7 @@ def readable(content: Any, kind: str = 'input_text') -> Any:
         if part is None:
             return {'type': kind, 'text': text}
         if _is_file(part):
-            head, comma, _ = part['file_data'].partition(';base64,')
-            return {**part, 'file_data': (head + comma if comma else '') + attachment_base64(text)}
+            return with_file_text(part, text)
         # Log probabilities spell out the old text, and annotations point into it.
         stale: Item = {key: [] for key in ('logprobs', 'annotations') if part.get(key)}
         return {**part, **stale, 'refusal' if 'refusal' in part else 'text': text}
@@ -93,7 +92,7 @@ def all_text(input: str | Sequence[Any]) -> str | Parts:
 
 def _read(part: Item) -> str | None:
     if _is_file(part):
-        return _file_text(part)
+        return file_text(part)
     text = part.get('text', part.get('refusal'))
     return text if isinstance(text, str) else None
 
@@ -102,7 +101,12 @@ def _is_file(part: Item) -> bool:
     return isinstance(part.get('file_data'), str)
 
 
-def _file_text(part: Item) -> str | None:
+def with_file_text(part: Item, text: str) -> Item:
+    head, comma, _ = part['file_data'].partition(';base64,')
+    return {**part, 'file_data': (head + comma if comma else '') + attachment_base64(text)}
+
+
+def file_text(part: Item) -> str | None:
     head, marker, data = part['file_data'].partition(';base64,')
     kind, data = (head.removeprefix('data:'), data) if marker else ('', head)
     if kind not in ('', 'application/octet-stream'):

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager, nullcontext
+from functools import lru_cache
+from operator import is_
 from typing import Any
 
+from guardrails_core import GuardrailUsageError
 from guardrails_core.adapter import Outcome
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.events import Events
 from guardrails_openai_agents.history import screen_history
 from guardrails_openai_agents.hooks import with_originals
 from guardrails_openai_agents.items import as_items, unlinked
-from guardrails_openai_agents.proxy import Proxy, edited, original
+from guardrails_openai_agents.proxy import Proxy, View, edited, original
 from guardrails_openai_agents.responses import Screen
-from guardrails_openai_agents.scope import Scope, current_scope
+from guardrails_openai_agents.scope import Scope, active_scope, current_scope
+from guardrails_openai_agents.sdk import CAI
 from guardrails_openai_agents.tripwires import run_native_guardrails
 
 _PARAMETERS = ('system_instructions', 'input', 'model_settings', 'tools', 'output_schema', 'handoffs', 'tracing')
@@ -22,33 +26,65 @@ _ENDINGS = ('response.completed', 'response.incomplete', 'response.failed')
 _TOKENS = ('input_tokens', 'output_tokens', 'total_tokens')
 
 
-def guarded_config(config: Any) -> Any:
-    """A copy of a `RunConfig` whose models are guarded, whether it holds one or resolves their names."""
-    changes = {'model': guarded_model(config.model), 'model_provider': GuardedProvider(config.model_provider)}
-    for name in ('input_guardrails', 'output_guardrails'):
-        if guardrails := getattr(config, name):
-            changes[name] = list(map(with_originals, guardrails))
-    if keep := getattr(config, 'call_model_input_filter', None):
-        changes['call_model_input_filter'] = lambda data: keep(edited(data, agent=original(data.agent)))
-    return edited(config, **changes)
+class GuardedConfig(View):
+    """A `RunConfig` whose models are guarded, whether it holds one or resolves their names."""
+
+    @property
+    def model(self) -> Any:
+        if original(self._own.get('model')) is not self._original.model:
+            self._own['model'] = guarded_model(self._original.model)
+        return self._own.get('model')
+
+    @property
+    def model_provider(self) -> GuardedProvider:
+        return GuardedProvider(self._original.model_provider)
+
+    @property
+    def input_guardrails(self) -> Any:
+        if self._own['sdk'] is CAI:  # It would race them against the model; see `run_native_guardrails`.
+            return None
+        return (guardrails := self._original.input_guardrails) and list(map(with_originals, guardrails))
+
+    @property
+    def output_guardrails(self) -> Any:
+        return (guardrails := self._original.output_guardrails) and list(map(with_originals, guardrails))
+
+    @property
+    def call_model_input_filter(self) -> Any:
+        keep = self._original.call_model_input_filter
+        return keep and (lambda data: keep(edited(data, agent=original(data.agent))))
+
+    @property
+    def input_queue(self) -> Any:
+        queue, scope = self._original.input_queue, active_scope()
+        if queue is not None and scope and scope.guard_run.enforces('input'):
+            raise GuardrailUsageError(
+                'Messages in an input_queue are stored before input guards can see them. '
+                'Send each as a run of its own, or through RunState.add_input.'
+            )
+        return queue
 
 
 def guarded_model(model: Any) -> Any:
     # A name stays a name, so that the run's provider resolves it and its default settings apply.
-    return model if model is None or isinstance(model, str) else GuardedModel(model)
+    if model is None or isinstance(model, str):
+        return model
+    return _guarded_class(type(original(model)))(model)  # type: ignore[arg-type]
+
+
+@lru_cache(256)
+def _guarded_class(kind: type) -> type:
+    return type(kind.__name__, (GuardedModel,), internals.class_checks(kind))
 
 
 class GuardedProvider(Proxy):
-    def get_model(self, model_name: str | None) -> GuardedModel:
-        return GuardedModel(self._original.get_model(model_name))
+    def get_model(self, model_name: str | None) -> Any:
+        return guarded_model(self._original.get_model(model_name))
 
 
 class GuardedModel(Proxy):
-    def _reports_dispatch(self, *, stream: bool) -> bool:
-        return False  # The inner model reports only to a caller that holds it directly.
-
     async def get_response(self, *args: Any, **kwargs: Any) -> Any:
-        request = _Request(current_scope(), args, kwargs)
+        request = _Request(self, args, kwargs)
         scope = request.scope
         await request.prepare()
         while True:
@@ -65,43 +101,60 @@ class GuardedModel(Proxy):
             return edited(response, output=_recorded(response.output, output), usage=usage)
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        request = _Request(current_scope(), args, kwargs)
-        scope, usages = request.scope, []
+        request = _Request(self, args, kwargs)
+        scope = request.scope
         await request.prepare()
-        while True:
-            screen, ending = request.screen(streamed=True), None
-            events = Events(screen)
-            async with aclosing(_after_overlap(scope, request.send(self._original.stream_response))) as stream:
+        is_asking = True
+        while is_asking:
+            is_asking, screen = False, request.screen(streamed=True)
+            events, stream = Events(screen), _after_overlap(scope, request.send(self._original.stream_response))
+            async with aclosing(_ending_last(stream) if screen.holds_answer else stream) as stream:
                 async for event in stream:
-                    if event.type in _ENDINGS:
-                        ending = event
-                        if event.type != 'response.completed':
-                            break
-                        continue
                     with scope.guarding():
-                        shown = await events.feed(event)
+                        if getattr(event, 'type', None) in _ENDINGS:
+                            shown = await _finish(request, screen, events, event)
+                            is_asking = not shown
+                        else:
+                            shown = [] if is_asking else await events.feed(event)
                     for each in shown:
                         yield each
-            if ending is None:
-                return
-            raw = ending.response.output or [item for _, item in sorted(events.items.items())]
-            if usage := ending.response.usage:
-                usages.append(usage)
-                tokens = {name: getattr(usage, name) or 0 for name in _TOKENS}
-                request.usages.append(scope.job.sdk.Usage(requests=1, **tokens))
-            with scope.guarding(), request.charged_on_failure():
-                if ending.type == 'response.completed' or internals.is_checkpoint(ending):
-                    output, retry = await screen.response(raw, ends_turn=internals.ends_turn(ending))
-                else:
-                    output, retry = await screen.unfinished(raw), None
-                if retry:
-                    request.ask_again(retry)
-                    continue
-                shown = events.finish(raw, output)
-            for each in shown:
-                yield each
-            yield _ending_with(ending, _recorded(raw, output), usages)
-            return
+
+
+async def _ending_last(stream: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+    """The model's events, the last one only once its connection is free: a judge may need that connection."""
+    ending = failure = None
+    try:
+        async with aclosing(stream):
+            async for event in stream:
+                if getattr(event, 'type', None) not in _ENDINGS:
+                    yield event
+                elif (ending := event).type != 'response.completed':
+                    break
+    except Exception as error:
+        failure = error
+    if ending is not None:
+        yield ending  # Even before a failure, since the SDK takes the usage from it.
+    if failure is not None:
+        raise failure
+
+
+async def _finish(request: _Request, screen: Screen, events: Events, ending: Any) -> list[Any]:
+    """The events that remain to be shown, `ending` last. None at all if the model is to be asked again."""
+    ends_turn = internals.ends_turn(ending)
+    raw = ending.response.output or events.items(by_position=not ends_turn)
+    if usage := ending.response.usage:
+        request.stream_usages.append(usage)
+        tokens = {name: getattr(usage, name) or 0 for name in _TOKENS}
+        request.usages.append(request.scope.job.sdk.Usage(requests=1, **tokens))
+    with request.charged_on_failure():
+        if internals.is_accepted(ending):
+            output, retry = await screen.response(raw, ends_turn=ends_turn)
+        else:
+            output, retry = await screen.unfinished(raw), None
+        if retry:
+            request.ask_again(retry)
+            return []
+        return [*events.finish(raw, output), _ending_with(ending, raw, output, request.stream_usages)]
 
 
 def _recorded(raw: Sequence[Any], cleaned: list[Any]) -> list[Any]:
@@ -111,8 +164,10 @@ def _recorded(raw: Sequence[Any], cleaned: list[Any]) -> list[Any]:
     return unlinked(cleaned) if is_rethought else cleaned
 
 
-def _ending_with(ending: Any, output: list[Any], usages: list[Any]) -> Any:
-    changes: dict[str, Any] = {'output': output}
+def _ending_with(ending: Any, raw: Sequence[Any], output: list[Any], usages: list[Any]) -> Any:
+    # An empty output that needs no change stays empty, so that the SDK checks the items' events as it fills it in.
+    is_empty = not ending.response.output and all(map(is_, raw, output))
+    changes: dict[str, Any] = {'output': [] if is_empty else _recorded(raw, output)}
     if len(usages) > 1:
         totals = {name: sum(getattr(usage, name) or 0 for usage in usages) for name in _TOKENS}
         changes['usage'] = usages[-1].model_copy(update=totals)
@@ -123,10 +178,16 @@ def _ending_with(ending: Any, output: list[Any], usages: list[Any]) -> Any:
 class _Request:
     """One turn's request, which is sent again for each retry."""
 
-    def __init__(self, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, model: GuardedModel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.scope = scope = current_scope()
         scope.check()
-        self.scope = scope
+        if scope.job.sdk is CAI:
+            _refuse_stock_model(scope, model)
+        else:
+            internals.pass_on_dispatch(model, model._original)
         self.usages: list[Any] = []
+        self.stream_usages: list[Any] = []
+        """`usages`, in the form that a stream's last event has."""
         self._positional = len(args)
         self._arguments = dict(zip(_PARAMETERS, args, strict=False)) | kwargs
         if not scope.has_called_model and any(map(self._arguments.get, ('previous_response_id', 'conversation_id'))):
@@ -178,6 +239,17 @@ class _Request:
             raise
 
 
+def _refuse_stock_model(scope: Scope, model: Any) -> None:
+    if isinstance(model, CAI.OpenAIChatCompletionsModel) and scope.removes_from_model_calls:
+        with scope.guarding():
+            if not scope.job.stock_model_ok:
+                raise GuardrailUsageError(
+                    "CAI's OpenAIChatCompletionsModel keeps what these guards remove: it sends its raw history again, "
+                    'logs it, and uploads the log. Give the agent a model class that keeps no history, '
+                    'or accept that with GuardedRunner(guards, stock_model_ok=True).'
+                )
+
+
 def _overlap(scope: Scope) -> AbstractAsyncContextManager[None]:
     return _judging_prompt(scope) if scope.guard_run.needs_overlap else nullcontext()
 
@@ -194,7 +266,7 @@ async def _judging_prompt(scope: Scope) -> AsyncIterator[None]:
                 failure = error  # The model's own, which is the SDK's to handle.
     while scope.unsaved:
         await scope.unsaved.pop(0)()
-    if failure:
+    if failure is not None:
         raise failure
 
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable
-from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Unpack
 
 from guardrails_core import Guard, GuardSet
-from guardrails_openai_agents.approval import REASONS, keep_reasons
+from guardrails_openai_agents import internals
+from guardrails_openai_agents.approval import REASONS, adopt_state
 from guardrails_openai_agents.judging import agent_as_guard
-from guardrails_openai_agents.runner import STREAMED_OPTIONS, Engine, run_blocking, twins_of
+from guardrails_openai_agents.proxy import original
+from guardrails_openai_agents.results import HiddenFrames
+from guardrails_openai_agents.runner import STREAMED_OPTIONS, Engine, run_blocking
 from guardrails_openai_agents.sdk import OPENAI
 from guardrails_openai_agents.tripwires import tripwires
-from guardrails_openai_agents.twins import Twins
+from guardrails_openai_agents.twins import twin_of
 
 if TYPE_CHECKING:
     from agents import (
@@ -43,37 +45,39 @@ class GuardedRunner:
 
     async def run(self, starting_agent: Agent[Any], input: Input, **options: Unpack[RunOptions[Any]]) -> RunResult:
         """`Runner.run`."""
-        result: RunResult = await self._engine.run(starting_agent, input, dict(options), streamed=False)
+        with HiddenFrames():
+            result: RunResult = await self._engine.run(starting_agent, input, dict(options), streamed=False)
         return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Input, **options: Unpack[RunOptions[Any]]) -> RunResult:
         """`Runner.run_sync`."""
-        return run_blocking(lambda: self.run(starting_agent, input, **options))
+        with HiddenFrames():
+            return run_blocking(lambda: self.run(starting_agent, input, **options))
 
     async def run_streamed(
         self, starting_agent: Agent[Any], input: Input, *args: Any, **options: Any
     ) -> RunResultStreaming:
         """`Runner.run_streamed`, but awaited, because the input guards finish before the run starts."""
         options = dict(zip(STREAMED_OPTIONS, args, strict=False), **options)
-        result: RunResultStreaming = await self._engine.run(starting_agent, input, options, streamed=True)
+        with HiddenFrames():
+            result: RunResultStreaming = await self._engine.run(starting_agent, input, options, streamed=True)
         return result
 
     async def load_state(self, agent: Agent[Any], state: str | dict[str, Any], **options: Any) -> RunState[Any]:
         """`RunState.from_string` or `RunState.from_json`, for a state that this runner can resume."""
-        twins = Twins(OPENAI)
         load = OPENAI.RunState.from_string if isinstance(state, str) else OPENAI.RunState.from_json
         scope = self._engine.scope(agent, None, OPENAI.RunConfig())
         try:
-            with scope:  # Loading lists the agents' tools.
-                loaded: RunState[Any] = await load(twins.of(agent), state, **options)
+            with HiddenFrames(), scope:  # Loading lists the agents' tools.
+                loaded: RunState[Any] = await load(twin_of(OPENAI, agent), state, **options)
         except Exception:
             if scope.job.failure is None:
                 raise
-        if scope.job.failure:
+        if scope.job.failure is not None:
             raise scope.job.failure
-        twins_of(loaded)  # It refuses a state that has led to an unguarded agent.
-        twins.reasons = deepcopy((json.loads(state) if isinstance(state, str) else state).get(REASONS, {}))
-        keep_reasons(loaded)
+        data = json.loads(state) if isinstance(state, str) else state
+        internals.check_old_state(original(agent), data)
+        adopt_state(loaded, data.get(REASONS))  # It refuses a state that has led to an unguarded agent.
         return loaded
 
 

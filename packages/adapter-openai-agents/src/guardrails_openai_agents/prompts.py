@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardrails_core.adapter import GuardRun, unpacked
+from guardrails_openai_agents.attachments import with_clean_files
 from guardrails_openai_agents.history import screen_history
 from guardrails_openai_agents.items import Item, as_items, readable
 from guardrails_openai_agents.scope import Scope
@@ -31,7 +32,7 @@ async def await_parallel_guards(scope: Scope) -> None:
 
 
 async def _screen_prompt(run: GuardRun, content: Any) -> Any:
-    outcome = await run.input(readable(content))
+    outcome = await run.input(readable(await with_clean_files(run, 'input', content)))
     if outcome.refused:
         raise outcome.error()
     return unpacked(outcome.value)

@@ -1,29 +1,15 @@
-"""Stand-ins for the user's objects, which are never changed."""
+"""Stand-ins for the user's objects, whose own fields are never changed."""
 
 from __future__ import annotations
 
+from functools import lru_cache
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Self
+from weakref import WeakValueDictionary
 
 
-class Proxy:
-    """Forwards whatever a subclass does not define, and passes the SDK's `isinstance` checks.
-
-    The SDK asks models and sessions for optional hooks and tests for its own classes. A plain wrapper would silently
-    lose prompt caching, default settings and compaction.
-    """
-
+class _StandIn:
     _original: Any
-
-    def __init__(self, wrapped: Any, **own: Any) -> None:
-        vars(self).update(own, _original=original(wrapped))
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return type(self._original)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._original, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._original, name, value)
@@ -37,18 +23,68 @@ class Proxy:
     def __repr__(self) -> str:
         return repr(self._original)
 
-    def __copy__(self) -> Proxy:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __deepcopy__(self, memo: object) -> Proxy:
+
+class Proxy(_StandIn):
+    """Forwards whatever a subclass does not define, and passes the SDK's `isinstance` checks.
+
+    The SDK asks models and sessions for optional hooks and tests for its own classes. A plain wrapper would silently
+    lose prompt caching, default settings and compaction.
+    """
+
+    def __init__(self, wrapped: Any, **own: Any) -> None:
+        vars(self).update(own, _original=original(wrapped))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._original)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    def __copy__(self) -> Self:
         return self
+
+
+class View(_StandIn):
+    """A stand-in that shares the attributes of a dataclass instance, but for those that a subclass has properties for.
+
+    It follows later changes to the original, and unlike forwarding, it adds no time to the SDK's many reads.
+    """
+
+    _own: dict[str, Any]
+    """The view's own state, since its attributes are the original's."""
+
+    @classmethod
+    def of(cls, thing: Any, **own: Any) -> Self:
+        """The one view of `thing`, for as long as anything holds it."""
+        thing = original(thing)
+        view = _views.get((cls, id(thing)))
+        if view is None:
+            view = object.__new__(_view_class(cls, type(thing)))  # type: ignore[arg-type]
+            for name, value in ('__dict__', vars(thing)), ('_original', thing), ('_own', own):
+                object.__setattr__(view, name, value)
+            view = _views.setdefault((cls, id(thing)), view)
+        return view  # type: ignore[no-any-return]
+
+    def __copy__(self) -> Any:
+        """A copy is made to be changed, so it is detached from the original."""
+        return edited(self._original, **{name: getattr(self, name) for name in vars(self)})
+
+
+_views: WeakValueDictionary[tuple[type, int], Any] = WeakValueDictionary()
+
+
+@lru_cache(256)
+def _view_class(view: type, kind: type) -> type[Any]:
+    return type(kind.__name__, (view, kind), {'__slots__': ('_original', '_own'), '__class__': kind})
 
 
 def original(thing: Any) -> Any:
-    """The user's own object behind a proxy or a guarded tool. Anything else comes back as it is."""
-    return (
-        thing._original if issubclass(type(thing), Proxy) else getattr(thing, '__dict__', {}).get('_unguarded', thing)
-    )
+    """The user's own object behind a stand-in. Anything else comes back as it is."""
+    return thing._original if issubclass(type(thing), _StandIn) else thing
 
 
 def edited(thing: Any, **changes: Any) -> Any:

@@ -11,6 +11,7 @@ from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import is_typed, judge_text
 from guardrails_openai_agents.arguments import clean_call, well_formed
 from guardrails_openai_agents.items import CALLS
+from guardrails_openai_agents.proxy import original
 from guardrails_openai_agents.scope import Scope
 from guardrails_openai_agents.sdk import CAI
 
@@ -40,7 +41,7 @@ class Screen:
     async def item(self, item: Any) -> Any:
         """`item` itself if the detectors leave it alone, or else a cleaned copy. Each is scanned only once."""
         for raw, cleaned in self._done:
-            if raw == item:
+            if raw is item or (self._streamed and raw == item):  # A stream repeats its items at the end.
                 return item if cleaned is raw else cleaned
         kind, cleaned = getattr(item, 'type', None), item
         if kind in CALLS:
@@ -132,8 +133,8 @@ class Screen:
         changes = await clean_call(self.run, vars(item), getattr(tool, 'params_json_schema', None))
         if changes:
             self.scope.cleaned_calls.add(item.call_id)
-        is_asked = callable(getattr(tool, 'needs_approval', None)) and self.run.enforces('tool_args', item.name)
-        if is_asked and item.type == 'function_call':
+        is_asked_for_guards = getattr(tool, 'needs_approval', None) and not original(tool).needs_approval
+        if is_asked_for_guards and item.type == 'function_call':
             changes['arguments'] = well_formed(changes.get('arguments', item.arguments))
         is_same = all(getattr(item, key) == text for key, text in changes.items())
         return item if is_same else item.model_copy(update=changes)

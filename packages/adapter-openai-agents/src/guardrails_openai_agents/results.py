@@ -2,53 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from functools import cache
+from types import TracebackType
 from typing import Any
 
-from guardrails_core import InputBlocked
+from guardrails_core import InputBlocked, OutputBlocked
 from guardrails_core.adapter import MASK
 from guardrails_openai_agents import internals
-from guardrails_openai_agents.approval import keep_reasons
+from guardrails_openai_agents.approval import adopt_state, explain
 from guardrails_openai_agents.proxy import edited, original
 from guardrails_openai_agents.scope import Scope
-from guardrails_openai_agents.sdk import CAI
-from guardrails_openai_agents.twins import Twins
+from guardrails_openai_agents.sdk import CAI, OPENAI
+from guardrails_openai_agents.twins import Twin, tool_names, twin_of
 
 _AGENT_FIELDS = frozenset({'agent', 'source_agent', 'target_agent', 'new_agent', 'last_agent'})
 
 
-def adopt(result: Any, twins: Twins, scope: Scope, release: Callable[[], Awaitable[None]]) -> Any:
-    """Make the SDK's result the caller's. `release` is awaited when a stream ends."""
+def adopt(result: Any, twin: Twin, scope: Scope) -> Any:
+    """Make the SDK's result the caller's. `twin` is the agent that the run began with."""
     result.__class__ = _guarded(result.__class__)
-    # Callables, so that whatever walks a result's data does not reach the guards' working state.
-    result._twin_of = twins.of
-    result._failure_of = lambda error: failure_of(scope, error)
-    result._guard_events = lambda events: _guarded_events(result, events, twins, scope, release)
+    result._guard_reasons = scope.job.reasons
+    if hasattr(result, 'stream_events'):
+        # Callables, so that whatever walks a result's data does not reach the guards' working state.
+        result._failure_of = lambda error: failure_of(scope, error)
+        result._guard_events = lambda events: _guarded_events(result, events, twin, scope)
     return result
 
 
-def settle(result: Any, twins: Twins, scope: Scope) -> None:
+class HiddenFrames:
+    """Drops frames that hold raw text from the traceback of a refusal, or of an error that the SDK has redacted.
+
+    Error reporters send the variables of each frame. Use it in the outermost function, which then adds no frame.
+    """
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if isinstance(error, InputBlocked | OutputBlocked):
+            error.__traceback__ = None
+        elif error is not None and internals.is_redacted(error):
+            while traceback:  # The SDK has emptied its own frames, which are those below ours.
+                if traceback.tb_frame.f_globals.get('__package__') == __package__:
+                    error.__traceback__ = traceback.tb_next
+                traceback = traceback.tb_next
+
+
+def settle(result: Any, twin: Twin, scope: Scope) -> None:
     """Finish a run that has not failed."""
     if scope.replacements:
         result.final_output = scope.replacements[-1]
     if scope.native_results:
         result.input_guardrail_results = scope.native_results
-    if not getattr(result, 'interruptions', None):
+    if getattr(result, 'interruptions', None):
+        explain(result.new_items, scope.job.reasons)
+    else:
         for item in result.new_items:
             vars(item).update(_own_agents(item))
         guards = scope.guard_run.guards
         if guards.hidden_tools or any(
             leaf.tools for each in (*guards.tool_args, *guards.tool_result) for leaf in each.leaves
         ):
-            scope.guard_run.visible(twins.tool_names())  # A tool of an agent that was not needed this time is no typo.
+            # A tool of an agent that was not needed this time is no typo.
+            scope.guard_run.visible(tool_names(twin, scope.agent))
         scope.guard_run.finish()
 
 
 def failure_of(scope: Scope, error: Exception | None) -> Exception | None:
     """The exception to raise for a run that the SDK ended with `error`."""
-    failure: Any = scope.job.failure or error
+    failure: Any = error if scope.job.failure is None else scope.job.failure
     if failure is None:
         return None
     is_prompt_cleared = not scope.guard_run.needs_overlap
@@ -73,9 +97,7 @@ def _own_agents(holder: Any) -> dict[str, Any]:
     return {name: original(vars(holder)[name]) for name in _AGENT_FIELDS.intersection(vars(holder))}
 
 
-async def _guarded_events(
-    result: Any, events: Any, twins: Twins, scope: Scope, release: Callable[[], Awaitable[None]]
-) -> AsyncIterator[Any]:
+async def _guarded_events(result: Any, events: Any, twin: Twin, scope: Scope) -> AsyncIterator[Any]:
     error = None
     try:
         async with aclosing(events):
@@ -87,14 +109,13 @@ async def _guarded_events(
                 yield event
     except Exception as raised:
         error = raised
-    finally:
-        await release()
-    if failure := failure_of(scope, error):
+    if (failure := failure_of(scope, error)) is not None:
         if scope.guard_run.needs_overlap:
             internals.forget_prompt(result, MASK)
         internals.forget_failure(result, failure)
-        raise failure
-    settle(result, twins, scope)
+        with HiddenFrames():
+            raise failure
+    settle(result, twin, scope)
 
 
 @cache
@@ -107,9 +128,18 @@ def _guarded(base: type) -> type:
     class Resumable(Result):
         def to_state(self) -> Any:
             state = super().to_state()
-            internals.resumed_agent(state, self._twin_of(self.last_agent))
-            keep_reasons(state)
+            internals.resumed_agent(state, twin_of(OPENAI, self.last_agent))
+            adopt_state(state, self._guard_reasons)
             return state
+
+        @property
+        def interruptions(self) -> Any:
+            explain(items := vars(self)['interruptions'], self._guard_reasons)
+            return items
+
+        @interruptions.setter
+        def interruptions(self, items: Any) -> None:
+            self.__dict__['interruptions'] = items
 
     parent: Any = Resumable if hasattr(base, 'to_state') else Result
 

@@ -6,22 +6,24 @@ import asyncio
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from guardrails_core import GuardrailUsageError, GuardSet, InputBlocked
 from guardrails_core.adapter import check_settings
 from guardrails_openai_agents import internals, results
 from guardrails_openai_agents.answers import guarded_error_handler
+from guardrails_openai_agents.approval import adopt_state
 from guardrails_openai_agents.history import screen_history
 from guardrails_openai_agents.hooks import run_hooks
 from guardrails_openai_agents.items import as_items
-from guardrails_openai_agents.model import guarded_config
+from guardrails_openai_agents.model import GuardedConfig
 from guardrails_openai_agents.prompts import await_parallel_guards, screen_input
-from guardrails_openai_agents.proxy import edited
+from guardrails_openai_agents.proxy import original
 from guardrails_openai_agents.scope import Job, Scope
 from guardrails_openai_agents.sdk import CAI, Sdk
 from guardrails_openai_agents.session import guarded_session, stored_items
-from guardrails_openai_agents.twins import Twin, Twins
+from guardrails_openai_agents.twins import twin_of
 
 T = TypeVar('T')
 
@@ -48,6 +50,7 @@ class Engine:
         retries: int,
         unguarded_tools: Iterable[str],
         approver: Callable[..., Any] | None = None,
+        stock_model_ok: bool = False,
     ) -> None:
         check_settings(guards, retries=retries)
         names = frozenset(unguarded_tools)
@@ -56,7 +59,9 @@ class Engine:
         if not (approver is None or callable(approver)):
             raise GuardrailUsageError('approver must be a function of (call, reason) that returns True or False.')
         self.sdk, self.guards = sdk, guards
-        self._settings = (retries, names, approver)
+        self._settings = (retries, names, approver, stock_model_ok)
+        if sdk is CAI:
+            internals.check_cai()
 
     def scope(self, agent: Any, context: Any, config: Any) -> Scope:
         job = Job(self.sdk, *self._settings, config)
@@ -65,47 +70,41 @@ class Engine:
         return Scope(job, job.guard_run(self.guards), agent, context)
 
     async def run(self, agent: Any, input: Any, options: dict[str, Any], *, streamed: bool) -> Any:
-        given = options.get('run_config')
-        config = self.sdk.RunConfig(**given or {}) if given is None or isinstance(given, dict) else given
-        owns_provider = config is not given and 'model_provider' not in (given or {}) and self.sdk is not CAI
-        is_resumed = self.sdk is not CAI and isinstance(input, self.sdk.RunState)
-        twins = twins_of(input) if is_resumed else Twins(self.sdk)
-        twin = twins.of(agent)
+        sdk, given = self.sdk, options.get('run_config')
+        config = sdk.RunConfig(**given or {}) if given is None or isinstance(given, dict) else original(given)
+        owns_provider = (given is None or isinstance(given, dict)) and 'model_provider' not in (given or {})
+        provider = config.model_provider if owns_provider and sdk is not CAI else None
+        is_resumed = sdk is not CAI and isinstance(input, sdk.RunState)
+        twin = twin_of(sdk, agent)
         scope = self.scope(twin._original, options.get('context'), config)
-
-        async def release() -> None:
-            if owns_provider:
-                await config.model_provider.aclose()
+        if is_resumed:
+            scope.job.reasons = adopt_state(input)
 
         error = None
         try:
             with scope:
+                guarded = _guarded_options(scope, options)
+                if sdk is not CAI:
+                    internals.check_session(twin._original, input, config, options)
                 session = options.get('session')
                 input = await (_screen_state(scope, input) if is_resumed else _screen_new(scope, input, session))
-                options = _guarded_options(scope, options)
                 if streamed:
-                    return results.adopt(self.sdk.Runner.run_streamed(twin, input, **options), twins, scope, release)
-                try:
-                    result = await self.sdk.Runner.run(twin, input, **options)
-                finally:
-                    await release()
+                    result = sdk.Runner.run_streamed(twin, input, **guarded)
+                    if provider is not None:
+                        internals.close_provider_after(result, provider)
+                    return results.adopt(result, twin, scope)
+                result = await sdk.Runner.run(twin, input, **guarded)
         except Exception as raised:
             error = raised
-        if failure := results.failure_of(scope, error):
+        finally:
+            # A run that never began has had no use for the provider, unless a judge refused its prompt.
+            if provider is not None and ((scope.has_started and not streamed) or scope.job.failure is not None):
+                await internals.close_provider(provider)
+        if (failure := results.failure_of(scope, error)) is not None:
             _trace_refused_prompt(scope)
             raise failure
-        results.settle(results.adopt(result, twins, scope, release), twins, scope)
+        results.settle(results.adopt(result, twin, scope), twin, scope)
         return result
-
-
-def twins_of(state: Any) -> Twins:
-    agent = internals.resumed_agent(state)
-    if type(agent) is not Twin:
-        raise GuardrailUsageError(
-            'This RunState is bound to unguarded agents. Load it with `await runner.load_state(agent, text)`, '
-            'in place of RunState.from_string or RunState.from_json.'
-        )
-    return agent._twins
 
 
 async def _screen_new(scope: Scope, input: Any, session: Any) -> Any:
@@ -121,6 +120,7 @@ async def _screen_new(scope: Scope, input: Any, session: Any) -> Any:
 async def _screen_state(scope: Scope, state: Any) -> Any:
     scope.has_started = True
     context, scope.items = internals.resumed_conversation(state)
+    internals.share_decisions(context, scope.agent, partial(twin_of, scope.job.sdk))
     scope.context = context if scope.context.context is None else scope.context
     with scope.guarding():
         stored = as_items(scope.items)
@@ -140,14 +140,9 @@ async def _screen_state(scope: Scope, state: Any) -> Any:
 
 
 def _guarded_options(scope: Scope, options: dict[str, Any]) -> dict[str, Any]:
-    sdk, config = scope.job.sdk, guarded_config(scope.job.config)
-    if getattr(config, 'input_queue', None) is not None and scope.guard_run.enforces('input'):
-        raise GuardrailUsageError(
-            'Messages in an input_queue are stored before input guards can see them. '
-            'Send each as a run of its own, or through RunState.add_input.'
-        )
-    if sdk is CAI:
-        scope.native_guardrails, config = config.input_guardrails or [], edited(config, input_guardrails=None)
+    sdk = scope.job.sdk
+    config = GuardedConfig.of(scope.job.config, sdk=sdk)
+    getattr(config, 'input_queue', None)  # Reading it refuses one that would get past the input guards.
     options = options | {'run_config': config, 'hooks': run_hooks(sdk, options.get('hooks'))}
     if 'session' in options:
         options['session'] = guarded_session(options['session'])

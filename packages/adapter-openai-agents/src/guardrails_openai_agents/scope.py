@@ -23,13 +23,14 @@ class Job:
     retries: int
     unguarded_tools: frozenset[str]
     approver: Callable[..., Any] | None
+    stock_model_ok: bool
     config: Any
     """The caller's `RunConfig`."""
     failure: Exception | None = None
     """What ends the job. The SDK wraps or swallows errors in places, so the runner raises this one itself."""
     untraced: list[VerdictEvent] = field(default_factory=list)
-    tools: dict[tuple[int, int], Any] = field(default_factory=dict)
-    """The guarded tools, by the ids of their twin and of the user's tool."""
+    reasons: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Why calls wait for approval, by agent name and call id."""
 
     def __post_init__(self) -> None:
         # A trace that is never started has no effect, and shows whether tracing is turned off for the whole process.
@@ -85,12 +86,12 @@ class Scope:
     cleaned_calls: set[str] = field(default_factory=set)
     decisions: dict[str, Any] = field(default_factory=dict)
     """By call id, what the guards said when the SDK asked whether the call needs approval."""
-    native_guardrails: list[Any] = field(default_factory=list)
-    """On CAI, the run config's input guardrails."""
     native_results: list[Any] | None = None
     """On CAI, what the native input guardrails said, once they have run."""
     unsaved: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     """Session writes that wait for the parallel guards."""
+    unsent: list[Callable[[], Any]] = field(default_factory=list)
+    """Inside a tool, the calls of its `on_stream` that wait for the verdict on its result."""
 
     @property
     def run(self) -> GuardRun:
@@ -130,6 +131,12 @@ class Scope:
         return self.job.guard_run(GuardSet(output=output, on_verdict=guards.on_verdict))
 
     @property
+    def holds_result(self) -> bool:
+        """Whether a guard on the tool that this run is inside needs its whole result, unlike those in `speech`."""
+        leaves = (leaf for each in self.guard_run.guards.tool_result if not each.redacts for leaf in each.leaves)
+        return any(leaf.mode == 'enforce' and leaf.applies_to(self.tool) for leaf in leaves)
+
+    @property
     def removes_from_model_calls(self) -> bool:
         """Whether a guard may yet remove something from the next model call's request or response."""
         run = self.guard_run
@@ -143,8 +150,9 @@ class Scope:
         leaves = (leaf for each in self.guard_run.guards.tool_args for leaf in each.leaves)
         return any(leaf.detector and leaf.mode == 'enforce' for leaf in leaves)
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Scope:
         self._token = _current.set(self)
+        return self
 
     def __exit__(self, *exception: object) -> None:
         _current.reset(self._token)

@@ -1,18 +1,22 @@
-"""Which tools an agent is offered, and the guarded copies of them."""
+"""Which tools an agent is offered, and the guarded views of them."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from guardrails_core import GuardrailUsageError
 from guardrails_core.adapter import GuardRun
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.arguments import is_function_tool
-from guardrails_openai_agents.calls import call_tool, decide, times_itself
-from guardrails_openai_agents.proxy import edited, original, resolved
-from guardrails_openai_agents.scope import Scope, current_scope
+from guardrails_openai_agents.calls import call_tool, decide, first_look, guarded_stream_handler, times_itself
+from guardrails_openai_agents.hooks import with_originals
+from guardrails_openai_agents.model import GuardedConfig
+from guardrails_openai_agents.proxy import View, edited, original, resolved
+from guardrails_openai_agents.scope import Scope, active_scope, current_scope
+from guardrails_openai_agents.sdk import Sdk
+from guardrails_openai_agents.session import guarded_session
 
 # These only load or call the agent's other tools, which are guarded themselves.
 _DISPATCHERS = ('ToolSearchTool', 'ProgrammaticToolCallingTool')
@@ -23,40 +27,79 @@ def is_local(tool: Any) -> bool:
     return hasattr(tool, 'on_invoke_tool')
 
 
-def asks_first(scope: Scope, tool: Any) -> bool:
-    """Whether the guards must judge a call before the SDK decides on pausing for approval."""
-    if not hasattr(tool, 'needs_approval'):
-        return False
-    return bool(tool.needs_approval) or scope.guard_run.may_defer(tool.name)
+class GuardedTool(View):
+    """A tool whose calls go through the guards of whichever run makes them."""
 
+    @property
+    def on_invoke_tool(self) -> Any:
+        # The SDK compares it before and after an approval, so it changes exactly when the user's does.
+        source, guarded = self._own.get('invoker', (None, None))
+        if source is not self._original.on_invoke_tool:
+            source, guarded = self._own['invoker'] = self._original.on_invoke_tool, self._guarded_invoker()
+        return guarded
 
-def guarded_tool(tool: Any, runs: Any, *, asks: bool, on_pause: Callable[[str, str], None]) -> Any:
-    """A copy of `tool` that calls `runs` under the guards. `on_pause` is told a deferred call's id and reason."""
+    @property
+    def needs_approval(self) -> Any:
+        """The guards judge a call here, before the SDK decides on pausing, if anything might make it pause."""
+        tool, scope = self._original, active_scope()
+        own = tool.needs_approval
+        is_asked = own is True or callable(own) or (own is False and scope and scope.guard_run.may_defer(tool.name))
+        return self._needs_approval if is_asked and scope else own
 
-    # It has no annotations, because the SDK evaluates them at every call.
-    async def on_invoke_tool(context, arguments):  # type: ignore[no-untyped-def]
-        return await call_tool(current_scope(), runs, context, arguments)
+    @property
+    def is_enabled(self) -> Any:
+        return enabled_for_own_agent(self._original, self._own['sdk'])
 
-    async def needs_approval(context: Any, args: Any, call_id: str) -> bool:
-        scope = current_scope()
+    @property
+    def timeout_seconds(self) -> Any:
+        seconds = self._original.timeout_seconds
+        return None if seconds and (scope := active_scope()) and times_itself(scope, self._original) else seconds
+
+    @property
+    def _agent_instance(self) -> Any:
+        agent = self._original._agent_instance
+        return None if agent is None else self._own['twin_of'](agent)
+
+    def _guarded_invoker(self) -> Any:
+        tool, sdk = self._original, self._own['sdk']
+        invoker = tool.on_invoke_tool
+        if (agent := internals.agent_inside(tool)) is not None:
+            invoker = internals.invoker_with_agent(
+                tool,
+                self._own['twin_of'](agent),
+                lambda config: GuardedConfig.of(config, sdk=sdk),
+                hooks=with_originals,
+                session=guarded_session,
+                on_stream=guarded_stream_handler,
+            )
+
+        # It has no annotations, because the SDK evaluates them at every call.
+        async def on_invoke_tool(context, arguments):  # type: ignore[no-untyped-def]
+            runs = tool if invoker is tool.on_invoke_tool else edited(tool, on_invoke_tool=invoker)
+            return await call_tool(current_scope(), runs, context, arguments)
+
+        return on_invoke_tool
+
+    async def _needs_approval(self, context: Any, args: Any, call_id: str) -> bool:
+        scope, tool = current_scope(), self._original
+        arguments = json.dumps(args, ensure_ascii=False) if is_function_tool(tool) else args
         with scope.guarding():
-            arguments = json.dumps(args, ensure_ascii=False) if is_function_tool(tool) else args
-            decision = await decide(scope, runs, context, arguments, call_id)
-        if decision.reason is not None:
-            on_pause(call_id, decision.reason)
+            decision = first_look(scope, tool, context, arguments, call_id)
+        # The SDK runs none of the user's validators on a call that awaits approval, so the guards wait with them.
+        is_own_first = decision.refusal is None and decision.validation and decision.validation.runs_user_code
+        if is_own_first and await _needs_own_approval(tool, context, args, call_id):
             return True
-        if decision.refusal is None and await _needs_own_approval(tool, context, args, call_id):
+        with scope.guarding():
+            decision = await decide(scope, tool, context, arguments, decision)
+        if decision.reason is not None:
+            scope.job.reasons.setdefault(scope.agent.name, {})[call_id] = decision.reason
+            return True
+        is_own_due = decision.refusal is None and not is_own_first
+        if is_own_due and await _needs_own_approval(tool, context, args, call_id):
             return True
         if decision.is_valid:  # Else it is decided again, since another call may make it valid, as by writing a file.
             scope.decisions[call_id] = decision
         return False
-
-    changes = enabled_for_own_agent(tool)
-    if asks or callable(getattr(tool, 'needs_approval', None)):
-        changes['needs_approval'] = needs_approval
-    if times_itself(tool):
-        changes['timeout_seconds'] = None
-    return edited(runs, on_invoke_tool=on_invoke_tool, _unguarded=original(tool), **changes)
 
 
 async def _needs_own_approval(tool: Any, context: Any, args: Any, call_id: str) -> bool:
@@ -67,10 +110,17 @@ async def _needs_own_approval(tool: Any, context: Any, args: Any, call_id: str) 
     return bool(await resolved(tool.needs_approval(context, args, call_id)))
 
 
-def enabled_for_own_agent(thing: Any) -> dict[str, Any]:
-    """The change that has a tool's or a handoff's `is_enabled` function called with the user's own agent."""
-    is_enabled = getattr(thing, 'is_enabled', None)
-    return {'is_enabled': lambda context, agent: is_enabled(context, original(agent))} if callable(is_enabled) else {}
+def enabled_for_own_agent(thing: Any, sdk: Sdk) -> Any:
+    """A tool's or a handoff's `is_enabled`. If that is a function, it gets the user's own agent."""
+    is_enabled = thing.is_enabled
+    if not callable(is_enabled):
+        return is_enabled
+
+    def ask(context: Any, agent: Any) -> Any:
+        internals.watch_tools_of(sdk, agent)
+        return is_enabled(context, original(agent))
+
+    return ask
 
 
 def refuse_if_guarded(scope: Scope, tool: Any) -> None:

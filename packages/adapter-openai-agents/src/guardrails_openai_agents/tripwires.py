@@ -56,7 +56,8 @@ async def run_native_guardrails(scope: Scope) -> None:
             raise CAI.InputGuardrailTripwireTriggered(result)
         results.append(result)
 
-    tasks = [asyncio.create_task(ask(each)) for each in (*scope.agent.input_guardrails, *scope.native_guardrails)]
+    configured = scope.job.config.input_guardrails if scope.tool is None else None  # An inner run has no config.
+    tasks = [asyncio.create_task(ask(each)) for each in (*scope.agent.input_guardrails, *(configured or ()))]
     try:
         await asyncio.gather(*tasks)
     finally:

@@ -1,8 +1,12 @@
-"""The agents that the SDK runs in place of the user's: the same, but with guarded models, tools and handoffs."""
+"""The agents that the SDK runs in place of the user's: the same, but with guarded models, tools and handoffs.
+
+The SDK tells agents and tools apart by identity: in approvals, in saved states, and when it checks runs that share an
+agent. So an agent has one twin for life, whichever guards it runs under. A twin holds nothing of any run.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import weakref
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
@@ -12,67 +16,68 @@ from guardrails_core import GuardrailUsageError
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import guarded_tool_behavior
 from guardrails_openai_agents.hooks import with_originals
-from guardrails_openai_agents.model import guarded_config, guarded_model
-from guardrails_openai_agents.proxy import Proxy, original
+from guardrails_openai_agents.model import guarded_model
+from guardrails_openai_agents.proxy import Proxy, View, original
 from guardrails_openai_agents.scope import Scope, active_scope, current_scope
 from guardrails_openai_agents.sdk import CAI, Sdk
-from guardrails_openai_agents.session import guarded_session
 from guardrails_openai_agents.tools import (
-    asks_first,
+    GuardedTool,
     enabled_for_own_agent,
-    guarded_tool,
     is_local,
     refuse_if_guarded,
     refuse_unreachable_names,
 )
 
+_KEPT = '_guardrails_twin'
 
-class Twins:
-    """The twins of one run and of its resumptions. The SDK goes by identity, so each is made only once."""
 
-    def __init__(self, sdk: Sdk) -> None:
-        self.sdk = sdk
-        self.reasons: dict[str, dict[str, str]] = {}
-        """Why calls wait for approval, by agent name and call id."""
-        self._agents: dict[int, Twin] = {}
-        self._made: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+class _Kept(list['Twin']):
+    """Holds a twin on its agent. A table elsewhere would keep every agent alive, or lose a twin between runs."""
 
-    def of(self, agent: Any) -> Twin:
-        agent = original(agent)
-        if id(agent) in self._agents:
-            return self._agents[id(agent)]
-        if not isinstance(agent, self.sdk.Agent):
-            raise GuardrailUsageError(f'Expected an Agent, not a {type(agent).__name__}. Pass one of the same SDK.')
-        if hasattr(agent, 'default_manifest'):
-            raise GuardrailUsageError(
-                f'{agent.name!r} is a SandboxAgent, whose tools are out of the reach of guards. '
-                'Use a plain Agent, or a plain Runner with input_tripwires and output_tripwires.'
-            )
-        return self._agents.setdefault(id(agent), Twin(agent, _twins=self))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ()  # A pickled or deep-copied agent is another agent.
 
-    def tool_names(self) -> set[str]:
-        """The tools of every agent that the run could have reached, whether it did or not."""
-        names: set[str] = set()
-        visited: set[int] = set()
-        with suppress(GuardrailUsageError):  # An agent that the run would have refused.
-            while pending := self._agents.keys() - visited:
-                visited |= pending
-                for twin in [self._agents[key] for key in pending]:
-                    tools, _ = twin.tools, twin.handoffs  # Reading these makes twins of the agents they lead to.
-                    names.update(tool.name for tool in tools)
-        return names
 
-    def once(self, make: Callable[[], Any], source: Any, *variant: Any) -> Any:
-        key = (id(source), *variant)
-        if key not in self._made:
-            self._made[key] = (source, make())  # Keeping the source keeps its id from being reused.
-        return self._made[key][1]
+def twin_of(sdk: Sdk, agent: Any) -> Twin:
+    agent = original(agent)
+    if not isinstance(agent, sdk.Agent):
+        raise GuardrailUsageError(f'Expected an Agent, not a {type(agent).__name__}. Pass one of the same SDK.')
+    kept: list[Twin] | None = vars(agent).get(_KEPT)
+    if kept and kept[0]._original is agent:
+        return kept[0]
+    if hasattr(agent, 'default_manifest'):
+        raise GuardrailUsageError(
+            f'{agent.name!r} is a SandboxAgent, whose tools are out of the reach of guards. '
+            'Use a plain Agent, or a plain Runner with input_tripwires and output_tripwires.'
+        )
+    if kept is not None:  # It came with a copy of another agent.
+        vars(agent).pop(_KEPT, None)
+    twin = Twin(agent, _sdk=sdk, _twin_of=partial(twin_of, sdk), _model=None, _tools={})
+    return vars(agent).setdefault(_KEPT, _Kept([twin]))[0]  # type: ignore[no-any-return]
+
+
+def tool_names(*agents: Any) -> set[str]:
+    """The tools of every agent that these could have led to, whether they did or not."""
+    names: set[str] = set()
+    pending, visited = list(agents), set()
+    with suppress(GuardrailUsageError):  # An agent that the run would have refused.
+        while pending:
+            agent = original(pending.pop())
+            if agent is not None and id(agent) not in visited:
+                visited.add(id(agent))
+                names.update(tool.name for tool in agent.tools)
+                pending += map(internals.agent_inside, filter(is_local, agent.tools))
+                pending += (each if hasattr(each, 'tools') else internals.target_of(each) for each in agent.handoffs)
+    return names
 
 
 class Twin(Proxy):
     """It reads the user's agent afresh at each use, so changes made during a run count, as with a plain `Runner`."""
 
-    _twins: Twins
+    _sdk: Sdk
+    _model: Any
+    _tools: dict[int, Any]
+    """The stand-ins for the agent's tools as last read, by the id of each tool."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -80,23 +85,30 @@ class Twin(Proxy):
         return _subclass(self._original.__class__)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name.startswith('_'):  # The SDK's bookkeeping.
+        if name.startswith('_'):  # The SDK's bookkeeping, and ours.
             vars(self)[name] = value
         else:
             super().__setattr__(name, value)
 
     @property
+    def base_instructions(self) -> str:
+        """A saved state tells agents of one name apart by their fields, this one first. Stand-ins all look alike."""
+        return internals.identity_signature(self._original)
+
+    @property
     def model(self) -> Any:
         model, scope = self._original.model, active_scope()
-        if scope and scope.tool and self._twins.sdk is CAI and (model is None or isinstance(model, str)):
+        if scope and scope.tool and self._sdk is CAI and (model is None or isinstance(model, str)):
             # CAI gives an agent used as a tool no run config, and so no guarded provider.
             return guarded_model(CAI.RunConfig().model_provider.get_model(model))
-        return self._twins.once(partial(guarded_model, model), model, 'model')
+        if original(guarded := self._model) is not model:
+            guarded = self._model = guarded_model(model)
+        return guarded
 
     @property
     def output_type(self) -> Any:
         # Each turn needs a schema of its own, for `accept_placeholder`. The SDK makes one unless it is given one.
-        kind, sdk = self._original.output_type, self._twins.sdk
+        kind, sdk = self._original.output_type, self._sdk
         return copy(kind) if kind and sdk is not CAI and isinstance(kind, sdk.AgentOutputSchemaBase) else kind
 
     @property
@@ -106,7 +118,7 @@ class Twin(Proxy):
     @property
     def input_guardrails(self) -> Any:
         # CAI would race them against the model and its tools, so they run before the first model call instead.
-        return [] if self._twins.sdk is CAI else list(map(with_originals, self._original.input_guardrails))
+        return [] if self._sdk is CAI else list(map(with_originals, self._original.input_guardrails))
 
     @property
     def output_guardrails(self) -> Any:
@@ -119,38 +131,42 @@ class Twin(Proxy):
 
     @property
     def handoffs(self) -> list[Any]:
-        sdk, scope = self._twins.sdk, active_scope()
-        targets = list(self._original.handoffs)
+        scope, targets = active_scope(), list(self._original.handoffs)
         if scope and (hidden := scope.guard_run.guards.hidden_tools):
             names = list(map(self._handoff_name, targets))
             scope.guard_run.visible(hidden.intersection(names))
             targets = [each for each, name in zip(targets, names, strict=True) if name not in hidden]
         return [
-            self._twins.of(each)
-            if isinstance(each, sdk.Agent)
-            else self._twins.once(partial(self._handoff, each), each)
+            self._twin_of(each) if isinstance(each, self._sdk.Agent) else _Handoff.of(each, sdk=self._sdk)
             for each in targets
         ]
 
     @property
     def tools(self) -> list[Any]:
-        scope = active_scope()
-        return [self._tool(scope, tool) for tool in self._original.tools]
+        tools = self._original.tools
+        known = self._tools
+        if list(map(id, tools)) == list(known):
+            return list(known.values())
+        guarded = list(map(self._tool, tools))
+        self._tools = dict(zip(map(id, tools), guarded, strict=True))
+        return guarded
 
     async def get_all_tools(self, *context: Any) -> list[Any]:
         scope = self._arrive(*context)
+        if self._sdk is not CAI:
+            internals.share_decisions(scope.context, self._original, self._twin_of)
         tools = await self._original.get_all_tools(*context)
         visible = set(scope.guard_run.visible(tool.name for tool in tools))
         try:
-            tools = [tool for tool in tools if tool.name in visible]
+            tools = [self._tools.get(id(tool)) or self._tool(tool) for tool in tools if tool.name in visible]
             refuse_unreachable_names(scope, tools, map(self._handoff_name, self._original.handoffs))
             for tool in tools:
-                if not is_local(tool):
+                if not is_local(tool):  # Asking a guarded tool also refuses an agent inside that is out of reach.
                     refuse_if_guarded(scope, tool)
-            return [self._tool(scope, tool) for tool in tools]
+            return tools
         except GuardrailUsageError as error:
             scope.record(error)
-        if self._twins.sdk is not CAI:  # There an error here would hang a stream. The turn stops at its next step.
+        if self._sdk is not CAI:  # There an error here would hang a stream. The turn stops at its next step.
             scope.check()
         return []
 
@@ -167,35 +183,36 @@ class Twin(Proxy):
         return scope
 
     def _handoff_name(self, target: Any) -> str:
-        return str(getattr(target, 'tool_name', None) or self._twins.sdk.Handoff.default_tool_name(target))
+        return str(getattr(target, 'tool_name', None) or self._sdk.Handoff.default_tool_name(target))
 
-    def _handoff(self, handoff: Any) -> Any:
-        async def on_invoke_handoff(*args: Any) -> Twin:
-            return self._twins.of(await handoff.on_invoke_handoff(*args))
+    def _tool(self, tool: Any) -> Any:
+        return GuardedTool.of(tool, sdk=self._sdk, twin_of=self._twin_of) if is_local(tool) else tool
 
-        changes = {'on_invoke_handoff': on_invoke_handoff, **enabled_for_own_agent(handoff)}
-        return internals.with_guarded_target(handoff, self._twins.of, **changes)
 
-    def _tool(self, scope: Scope | None, tool: Any) -> Any:
-        if not is_local(tool):
-            return tool
-        if scope is None:  # The SDK is only looking for agents, to save a state.
-            return self._guarded(tool, asks=False)
-        key = (id(self), id(tool))
-        if key not in scope.job.tools:
-            scope.job.tools[key] = self._guarded(tool, asks=asks_first(scope, tool))
-        return scope.job.tools[key]
+class _Handoff(View):
+    """A handoff that leads to its target's twin."""
 
-    def _guarded(self, tool: Any, *, asks: bool) -> Any:
-        def on_pause(call_id: str, reason: str) -> None:
-            self._twins.reasons.setdefault(self.name, {})[call_id] = reason
+    @property
+    def on_invoke_handoff(self) -> Any:
+        handoff, sdk = self._original, self._own['sdk']
 
-        def make() -> Any:
-            wrappers = {'run_config': guarded_config, 'hooks': with_originals, 'session': guarded_session}
-            runs = internals.with_guarded_agent(original(tool), self._twins.of, **wrappers)
-            return guarded_tool(original(tool), runs, asks=asks, on_pause=on_pause)
+        async def invoke(*args: Any) -> Twin:
+            internals.watch_tools_of(sdk, internals.target_of(handoff))
+            target = await handoff.on_invoke_handoff(*args)
+            internals.watch_tools_of(sdk, target)
+            return twin_of(sdk, target)
 
-        return self._twins.once(make, tool, id(self), asks)
+        return invoke
+
+    @property
+    def is_enabled(self) -> Any:
+        return enabled_for_own_agent(self._original, self._own['sdk'])
+
+    @property
+    def _agent_ref(self) -> Any:
+        """What a saved state resolves the target by. `resumed_agent` catches a miss."""
+        target = internals.target_of(self._original)
+        return None if target is None else weakref.ref(twin_of(self._own['sdk'], target))
 
 
 @cache
