@@ -1,14 +1,19 @@
 import copy
+import enum
 import random
-from collections import OrderedDict, UserList, UserString, defaultdict, deque
+import sqlite3
+from collections import ChainMap, OrderedDict, UserList, UserString, defaultdict, deque
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePosixPath
 from types import MappingProxyType, SimpleNamespace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import attrs
 import pydantic
+import pydantic_core
 import pytest
 
 from guardrails_core import GuardrailResult, GuardrailUsageError, GuardSet, ToolCallInfo, ToolResultInfo
@@ -71,6 +76,7 @@ SHAPES = [
     lambda text: {text: 1},
     lambda text: {(text, 1): 1},
     lambda text: OrderedDict(a=text),
+    lambda text: ChainMap({'a': 1}, {'a': text}),
     lambda text: defaultdict(list, a=[text]),
     lambda text: MappingProxyType({'a': text}),
     lambda text: Note(text),
@@ -187,6 +193,70 @@ def test_a_result_is_also_scanned_as_it_writes_itself():
 
     result = ToolResultInfo('t', {}, result=[Account(), Session(), Note('fine')])
     assert redact_secrets(result).replacement == [{'login': GONE}, GONE, Note('fine')]
+
+
+def test_a_result_is_scanned_as_pydantic_would_send_it():
+    class Revealed(pydantic.BaseModel):
+        password: Annotated[pydantic.SecretStr, pydantic.PlainSerializer(lambda secret: secret.get_secret_value())]
+
+    class Rooted(pydantic.BaseModel):
+        password: pydantic.RootModel[str]
+
+    @pydantic.dataclasses.dataclass
+    class Aliased:
+        word: str = pydantic.Field(serialization_alias='password')
+
+    keys, word = enum.Enum('Keys', {'LOGIN': 'password'}), 'tulips-in-may'
+    for value in (Revealed(password=word), Rooted(password=word), Aliased(word=word), {keys.LOGIN: word}):
+        cleaned = redact_secrets(ToolResultInfo('t', {}, result=value)).replacement
+        assert pydantic_core.to_json(cleaned, by_alias=True) == b'{"password":"[redacted:named_password]"}'
+
+
+def test_what_cannot_be_copied_becomes_a_plain_dict_or_list():
+    class Frozen(dict):
+        def clear(self, *args):
+            raise TypeError('immutable')
+
+        __setitem__ = clear
+
+    class Lines(Sequence):
+        __getitem__, __len__ = [KEY].__getitem__, [KEY].__len__
+
+    with closing(sqlite3.connect(':memory:')) as database:
+        database.row_factory = sqlite3.Row
+        row = database.execute("select 'tulip' as password, 1 as id, 2 as id").fetchone()
+    assert redact_secrets([Frozen(a=KEY), Lines(), row, {b'password': b'tulip'}]).replacement == [
+        {'a': GONE},
+        [GONE],
+        {'password': '[redacted:named_password]', 'id': 1, 'id#2': 2},
+        {b'password': b'[redacted:named_password]'},
+    ]
+
+
+@pytest.mark.parametrize('library', ['pandas', 'polars'])
+def test_every_row_of_a_data_frame_is_cleaned(library):
+    module = pytest.importorskip(library)
+    columns = {
+        'n': list(range(100)),
+        'phone': [None, *[2025550143] * 99],
+        'note': ['fine'] * 50 + ['a@example.org'] * 50,
+    }
+    frame = module.DataFrame(columns)
+    cleaned = redact_personal_data(frame).replacement
+    assert type(cleaned) is type(frame) and list(cleaned['n']) == columns['n']
+    assert set(list(cleaned['phone'])[1:]) == {'[redacted:phone]'}
+    assert list(cleaned['note']) == ['fine'] * 50 + ['[redacted:email]'] * 50
+    assert list(frame['note']) == columns['note']
+    assert redact_personal_data(cleaned).action == 'allow'
+
+
+def test_the_index_of_a_data_frame_is_cleaned_and_labels_a_row():
+    frame = pytest.importorskip('pandas').DataFrame({'email': ['a@example.org'], 'ssn': [536221847]})
+    assert redact_personal_data(frame.set_index('email')).replacement.to_dict() == {
+        'ssn': {'[redacted:email]': '[redacted:us_ssn]'}
+    }
+    assert redact_personal_data(frame.iloc[0]).replacement['ssn'] == '[redacted:us_ssn]'
+    assert list(redact_personal_data(frame['ssn']).replacement) == ['[redacted:us_ssn]']
 
 
 def test_binary_data_is_left_alone():

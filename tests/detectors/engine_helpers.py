@@ -22,6 +22,10 @@ def cleaned(text, *detectors):
     return text
 
 
+def blanked(text):
+    return re.sub(r'\[redacted:\w+\]', '#', text)
+
+
 def unmarked(marked):
     return re.sub('[⟦⟧]', '', marked)
 

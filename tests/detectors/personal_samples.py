@@ -1,6 +1,9 @@
 """Texts for each personal-data rule. Every ⟦span⟧ is one finding; without the brackets it is the input."""
 
+from tests.detectors import people_samples
+
 MATCHES = {
+    **people_samples.MATCHES,
     'email': [
         'Send it to ⟦dana.okafor@example.com⟧.',
         '<⟦dana+news@mail.example.co.uk⟧>, ⟦li_wei@163.example.cn⟧',
@@ -78,7 +81,7 @@ MATCHES = {
         'my social security number is ⟦219 09 9999⟧.',
         '⟦219.09.9999⟧ (SSN)',
         'The SSN that we hold for her is ⟦912-00-4471⟧',
-        '{"employee_ssn": ⟦219099999⟧}',
+        '{"employee_ssn": "⟦219099999⟧"}',
         'SSN ⟦756.9217.0769.85⟧',
         '| SSN | Staff no |\n|---|---|\n' + '| ⟦219099999⟧ | 219099998 |\n' * 20,
     ],
@@ -138,9 +141,9 @@ MATCHES = {
         '⟦+52 1 55 1234 5678⟧',
         '⟦(202) 555 - 0143⟧',
         'Phones:\n- ⟦0412 345 678⟧\n- ⟦0498 765 432⟧',
-        'name,phone,id,fax\r\n' + '"Okafor, Dana",⟦2025550143⟧,2025550144,"⟦612 345 678⟧"\r\n' * 20,
+        'user,phone,id,fax\r\n' + '"Okafor, Dana",⟦2025550143⟧,2025550144,"⟦612 345 678⟧"\r\n' * 20,
         ' id | phone\n----+------------\n' + '  7 | ⟦2025550143⟧\n' * 20,
-        '   name       phone  age\n' + '0  Dana  ⟦2025550143⟧   41\n' * 20,
+        '   user       phone  age\n' + '0  Dana  ⟦2025550143⟧   41\n' * 20,
         '電話番号は⟦03-1234-5678⟧です',
     ],
     'ipv4': ['from ⟦192.0.2.17⟧:8080', '⟦10.0.0.0⟧/8', 'It is ⟦203.0.113.255⟧.', '⟦10.0.0.1⟧-⟦10.0.0.9⟧'],
@@ -178,6 +181,7 @@ MATCHES = {
 }
 
 NON_MATCHES = {
+    **people_samples.NON_MATCHES,
     'email': [
         'scp notes.txt deploy@build.example.org:/srv/notes',
         'ssh -p 2222 deploy@build.example.org',

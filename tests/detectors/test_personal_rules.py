@@ -1,9 +1,12 @@
+import pickle
 import random
 import re
+from datetime import date
 
 import pytest
 from stdnum import iban, luhn, numdb
 
+from guardrails_core import GuardrailUsageError
 from guardrails_core.detectors import personal_data, redact_personal_data
 from guardrails_core.detectors.rules.personal import PERSONAL_RULES
 from tests.detectors.personal_samples import MATCHES, NON_MATCHES
@@ -24,8 +27,19 @@ def test_every_rule_has_samples_of_both_kinds_and_a_description():
     assert names == {rule.name for rule in PERSONAL_RULES if rule.about}
 
 
-def test_only_five_names_run_by_default():
-    assert {rule.name for rule in PERSONAL_RULES if rule.default} == {'email', 'iban', 'credit_card', 'us_ssn', 'phone'}
+def test_the_rules_that_run_by_default():
+    by_form, by_label = (
+        {'email', 'iban', 'credit_card', 'us_ssn', 'phone'},
+        {'person_name', 'street_address', 'birth_date'},
+    )
+    assert {rule.name for rule in PERSONAL_RULES if rule.default} == by_form | by_label
+
+
+def test_also_adds_rules_to_the_default_ones():
+    detector = pickle.loads(pickle.dumps(personal_data(also=['ip_address'])))
+    assert cleaned('kim@example.org, 203.0.113.7', detector) == '[redacted:email], [redacted:ipv4]'
+    with pytest.raises(GuardrailUsageError, match=r"also=.*Did you mean 'ipv4'"):
+        personal_data(also=['ip4'])
 
 
 @pytest.mark.parametrize(('name', 'marked'), each(MATCHES))
@@ -56,6 +70,11 @@ def test_a_look_alike_stays(name, text):
         ('contact_no', '9374 4000', 'phone'),
         ('customer_tel', '612345678', 'phone'),
         ('电话', '13812345678', 'phone'),
+        ('phone', 2025550143, 'phone'),
+        ('phone', 2025550143.0, 'phone'),
+        ('order', 4111111111111111, 'credit_card'),
+        ('born', date(1984, 3, 9), 'birth_date'),
+        ('first_name', 'iris', 'person_name'),
         ('ssn', '219 09 9999', 'us_ssn'),
         ('SSN', 219099999, 'us_ssn'),
         ('socialSecurityNumber', 1010001, 'us_ssn'),
@@ -70,13 +89,12 @@ def test_a_field_name_is_context(field, value, name):
 @pytest.mark.parametrize(
     'value',
     [
-        {'phone': 2025550143},
         {'phone': 'unknown'},
         {'phone': '2031-03-04'},
         {'phone_id': '61234567'},
         {'hotel': '61234567'},
         {'contact_id': '61234567'},
-        {'order': 4111111111111111},
+        {'order': 4111111111111112},
         {'card_count': 180012345678905},
         {'card_number': '4111111111111112'},
         {'ssn': 0},

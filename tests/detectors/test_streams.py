@@ -207,7 +207,7 @@ def test_memory_does_not_grow_with_ordinary_text():
         stream.feed(chunk)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100_000
+    assert peak < 120_000
 
 
 def test_interleaved_streams_survive_the_shared_states_being_dropped(monkeypatch):

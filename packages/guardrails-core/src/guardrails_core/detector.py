@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate
 from typing import Any, Protocol, TypeVar
 
-from guardrails_core.shapes import shape_of
-from guardrails_core.values import MAX_CHARACTERS, UNLISTED, Field, Path, Rewriter, Survey
+from guardrails_core.shapes import renderers_of, shape_of
+from guardrails_core.values import MAX_CHARACTERS, UNLISTED, Field, Notes, Path, Rewriter, Survey
 from guardrails_core.verdict import ALLOW, Finding, GuardrailResult, ToolCallInfo, ToolResultInfo, amended
 
-__all__ = ['MASK', 'Detector', 'Field', 'TextStream']
+__all__ = ['MASK', 'Detector', 'TextStream']
 
 MASK = '[removed by a guardrail]'
 """Stands where refused content was, in anything that has to be kept."""
@@ -54,7 +54,7 @@ class Detector:
     redacts = False
     """Whether it is known to answer `replace`, which rules out running it concurrently."""
 
-    def check_text(self, text: str, field: Field | None = None, share: Share = unshared) -> GuardrailResult:
+    def check_text(self, text: str, share: Share = unshared) -> GuardrailResult:
         """The verdict on one string."""
         raise NotImplementedError
 
@@ -63,24 +63,28 @@ class Detector:
         return self.check_text(''.join(texts))
 
     def suspects(self, texts: Collection[str], share: Share = unshared) -> Iterable[str]:
-        """Those of `texts` that `check_text` might not allow, whatever holds them, short of `reads_field`."""
+        """Those of `texts` that `check_text` might not allow."""
         return texts
 
     def screen(self, chain: Sequence[Detector]) -> Callable[[str], bool] | None:
         """A quick test, if it knows one, that is true only of texts which every detector in `chain` allows."""
         return None
 
-    def reads_numbers(self, field: str) -> bool:
-        """Whether a number under this name is checked as text. It implies `reads_field`."""
-        return False
+    def notes(self, value: object, survey: Survey) -> Notes | None:
+        """What it finds in a value's strings and numbers only by their labels and neighbours."""
+        return None
+
+    def check_noted(self, text: str, findings: list[Finding]) -> GuardrailResult:
+        """`check_text` for a scalar that has these findings in its `notes`."""
+        raise NotImplementedError
+
+    def undecided(self, value: object) -> list[Path]:
+        """The scalars of a JSON value that is still arriving, of which later text may make findings by a label."""
+        return []
 
     def reads_field(self, field: str) -> bool:
         """Whether this name may make a finding of a value that is clean by itself."""
-        return True
-
-    def sift_fields(self, fields: list[str]) -> Iterable[str]:
-        """Those of `fields` that are worth asking `reads_field` and `reads_numbers` about."""
-        return fields
+        return False
 
     @property
     def placeholder_pattern(self) -> re.Pattern[str] | None:
@@ -104,22 +108,10 @@ class Detector:
         """The verdict on any value. With `mask`, a refused string is replaced by a placeholder instead."""
         subject = value if type(value) is str else subject_of(value)
         if type(subject) is str and not mask and len(subject) <= MAX_CHARACTERS:
-            return self.check_text(subject, None, share)
-        survey = share(Survey, subject)
-        fields = self._fields_read(survey)
-        others = [text for name, texts in survey.texts.items() if name not in fields for text in texts]
-        suspects = set(self.suspects(others, share))
-        reads_renderings = survey.has_renderings and isinstance(value, ToolResultInfo)
-        if not (suspects or fields or reads_renderings):
-            return ALLOW
-        scan = _Scan(self, survey, suspects, fields, mask)
-        scan.reads_renderings = reads_renderings
+            return self.check_text(subject, share)
+        scan = _Scan(self, mask)
         try:
-            if type(value) is ToolCallInfo and (arguments := shape_of(subject)):
-                # Parameter names are the tool's, not data.
-                cleaned = scan.container(subject, arguments._replace(kind='record'), ())
-            else:
-                cleaned = scan.rewrite(subject)
+            cleaned = scan.clean(subject, share, (), of=type(value))
         except _Refused as refused:
             return refused.verdict
         if cleaned is subject:
@@ -127,13 +119,6 @@ class Detector:
         if scan.deferral:
             return amended(scan.deferral, replacement=cleaned, findings=tuple(scan.findings))
         return GuardrailResult('replace', replacement=cleaned, info=scan.info, findings=tuple(scan.findings))
-
-    def _fields_read(self, survey: Survey) -> set[str]:
-        return {
-            name
-            for name in self.sift_fields(survey.fields)
-            if (self.reads_field(name) if name in survey.texts else self.reads_numbers(name))
-        }
 
     def __call__(self, value: object) -> GuardrailResult:
         is_text = type(value) is str and len(value) <= MAX_CHARACTERS
@@ -177,33 +162,53 @@ class _Refused(Exception):
 class _Scan(Rewriter):
     """One detector's pass over one value."""
 
-    def __init__(self, detector: Detector, survey: Survey, suspects: set[str], fields: set[str], mask: bool) -> None:
+    def __init__(self, detector: Detector, mask: bool) -> None:
         self.findings: list[Finding] = []
         self.deferral: GuardrailResult | None = None
         self.info: Any = None
         """That of the first replacement which had any."""
         self._detector = detector
         self._mask = mask
-        self._survey = survey
-        self._suspects = suspects
-        self._fields = fields
-        self._marks = {UNLISTED, *suspects, *fields}
+        self._reads_renderings = False
 
-    def concerns(self, text: str, name: str | None) -> bool:
-        return text in self._suspects or name in self._fields or text not in self._survey.texts.get(name, ())
+    def clean(self, value: object, share: Share, path: Path, of: type) -> object:
+        """`of` is the type of what the guard was given."""
+        detector, survey = self._detector, share(Survey, value)
+        self._survey, self._suspects = survey, set(detector.suspects(survey.texts, share))
+        self._marks = {UNLISTED, *self._suspects}
+        notes = detector.notes(value, survey)
+        if issubclass(of, ToolResultInfo) and survey.renderings:
+            renderings = survey.renderings
+            self._reads_renderings = _Scan(detector, True).clean(renderings, unshared, (), list) is not renderings
+        if not (self._suspects or notes or self._reads_renderings):
+            return value
+        if of is ToolCallInfo and (arguments := shape_of(value)):
+            # Parameter names are the tool's, not data.
+            return self.container(value, arguments._replace(kind='record'), path, notes)
+        return self.rewrite(value, None, path, notes)
+
+    def concerns(self, text: str) -> bool:
+        return text in self._suspects or text not in self._survey.texts
 
     def skips(self, container: object) -> bool:
         return self._marks.isdisjoint(self._survey.words_in(container))
 
-    def telling_name(self, name: str, alias: str) -> str:
-        return name if self._detector.reads_field(name) else alias
-
-    def reads_numbers(self, name: str) -> bool:
-        is_ruled_out = name in self._survey.number_fields and name not in self._fields
-        return not is_ruled_out and self._detector.reads_numbers(name)
+    def rendered(self, container: object, path: Path) -> object:
+        """If the way in which a tool's result writes itself out is not clean, that takes its place."""
+        for render in renderers_of(container) if self._reads_renderings else ():
+            scan, rendering = _Scan(self._detector, self._mask), render(container)
+            cleaned = scan.clean(rendering, unshared, path, object)
+            self.findings += scan.findings
+            self.deferral, self.info = self.deferral or scan.deferral, scan.info if self.info is None else self.info
+            if cleaned is not rendering:
+                return cleaned
+        return container
 
     def text(self, text: str, field: Field | None, path: Path) -> str:
-        return self._apply(self._detector.check_text(text, field), text, path)
+        return self._apply(self._detector.check_text(text), text, path)
+
+    def noted(self, text: str, findings: list[Finding], path: Path) -> str:
+        return self._apply(self._detector.check_noted(text, findings), text, path)
 
     def run(self, texts: list[str], path: Path) -> str:
         # Each part is scanned next, so only the findings that cross an edge are kept from here.

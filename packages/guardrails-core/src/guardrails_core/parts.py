@@ -35,11 +35,12 @@ class Parts:
         return '\n'.join(''.join(run.values()) for run in runs)
 
     def readings(self) -> Iterator[str]:
-        """Each part's text, and that of each run of several."""
+        """Each part's text, and that of each run of several: as one line, and as a line each."""
         for run in self._runs():
             yield from run.values()
             if len(run) > 1:
                 yield ''.join(run.values())
+                yield '\n'.join(run.values())
 
     def with_text(self, text: str) -> Parts:
         """These parts with `text` in place of all their text. Attachments and markers stay."""

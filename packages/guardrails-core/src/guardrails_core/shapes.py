@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections import UserList, UserString, deque
-from collections.abc import Callable, Iterator, Mapping, MappingView, MutableMapping, Sequence
+from array import array
+from collections import ChainMap, UserList, UserString, deque
+from collections.abc import Callable, Iterator, Mapping, MappingView, MutableMapping, Sequence, Set
 from contextlib import suppress
+from datetime import date
+from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
+from operator import is_
 from pathlib import PurePath
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, Literal, NamedTuple
@@ -16,7 +20,7 @@ from typing import Any, Literal, NamedTuple
 from guardrails_core.errors import GuardrailUsageError
 
 # Packages whose reprs show only the fields. Reading one again would scan an image's escaped bytes as text.
-_PLAIN_RENDERERS = ('pydantic', 'pydantic_ai', 'collections')
+_PLAIN_RENDERERS = ('pydantic', 'pydantic_ai', 'collections', 'pandas', 'polars')
 
 
 class Shape(NamedTuple):
@@ -40,20 +44,26 @@ def shape_of(value: Any) -> Shape | None:
 @lru_cache(maxsize=1024)
 def _opener(kind: Any) -> Callable[[Any], Shape | None]:
     """Telling the kinds apart takes longer than opening a row, so it is done once for each class."""
+    if issubclass(kind, ChainMap):  # Its repr shows the entries that others hide, too.
+        return lambda value: Shape('items', range(len(value.maps)), value.maps, lambda old, _, maps: type(old)(*maps))
     if issubclass(kind, Mapping):
         return lambda value: Shape('mapping', list(value), list(value.values()), _rebuild_mapping)
     if issubclass(kind, tuple) and hasattr(kind, '_fields'):
         return lambda value: Shape('record', value._fields, value, lambda old, _, children: old._make(children))
-    if issubclass(kind, list | tuple | set | frozenset | deque | UserList | MappingView):
-        return _open_items
-    if issubclass(kind, type | Enum):
+    if issubclass(kind, type | Enum | str | UserString | bytes | bytearray | memoryview | range | array):
         return lambda value: None
+    if issubclass(kind, Sequence) and (hasattr(kind, 'keys') or hasattr(kind, '_fields')):
+        return _open_row
+    if issubclass(kind, Sequence | Set | MappingView):
+        return _open_items
+    if opener := _TABLE_OPENERS.get((kind.__module__.partition('.')[0], kind.__name__)):
+        return opener
     if is_model(kind):
         return partial(_open_model, _aliases(kind))
     if dataclasses.is_dataclass(kind):
-        return partial(_open_record, [field.name for field in dataclasses.fields(kind)])
+        return partial(_open_record, [field.name for field in dataclasses.fields(kind)], _aliases(kind))
     if hasattr(kind, '__attrs_attrs__'):
-        return partial(_open_record, [field.name for field in kind.__attrs_attrs__])
+        return partial(_open_record, [field.name for field in kind.__attrs_attrs__], {})
     if issubclass(kind, SimpleNamespace):
         return lambda value: Shape('record', list(vars(value)), list(vars(value).values()), _rebuild_record)
     if issubclass(kind, Iterator):
@@ -68,8 +78,67 @@ def _open_items(value: Any) -> Shape:
     return Shape('items', range(len(children)), children, _rebuild_items)
 
 
-def _open_record(names: Sequence[str], value: object) -> Shape:
-    return Shape('record', names, [getattr(value, name, None) for name in names], _rebuild_record)
+def _open_row(row: Any) -> Shape:
+    """A database driver's row. Only the driver can make one, so a dict takes the place of one that changes."""
+    names = list(row._fields if hasattr(row, '_fields') else row.keys())
+    return Shape(
+        'record', names, list(row), lambda old, _, children: dict(zip(_numbered(names), children, strict=True))
+    )
+
+
+def _numbered(names: Sequence[str]) -> list[str]:
+    """A join may give two columns one name."""
+    return distinct([None] * len(names), names)
+
+
+def _open_pandas(value: Any) -> Shape:
+    """As rows under a header, beside the index."""
+    is_series = value.ndim == 1
+    frame = value.to_frame() if is_series else value
+    # A row of a frame is a series whose index holds the labels.
+    if is_series and value.index.inferred_type == 'string':
+        return Shape(
+            'mapping',
+            value.index.tolist(),
+            value.tolist(),
+            lambda old, keys, cells: type(old)(cells, keys, name=old.name),
+        )
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    index = {frame.index.name or 'labels': frame.index.tolist()}
+
+    def rebuild(old: Any, _: Sequence[Any], children: Sequence[Any]) -> Any:
+        columns, cleaned, labels = children
+        new = frame.copy()
+        for at, (before, after) in enumerate(zip(zip(*rows, strict=True), zip(*cleaned, strict=True), strict=True)):
+            if not all(map(is_, before, after)):
+                new.isetitem(at, list(after))
+        if labels is not index:
+            new.index = type(frame)(index=next(iter(labels.values()))).index.set_names(frame.index.names)
+        if columns is not header:
+            new.columns = columns
+        return new.iloc[:, 0].rename(old.name if columns is header else columns[0]) if is_series else new
+
+    header = frame.columns.tolist()
+    return Shape('record', ('columns', 'data', 'index'), (header, rows, index), rebuild)
+
+
+def _open_polars(frame: Any) -> Shape:
+    def rebuild(old: Any, _: Sequence[Any], children: Sequence[Any]) -> Any:
+        return type(old)(children[1], schema=_numbered(children[0]), orient='row', infer_schema_length=None)
+
+    return Shape('record', ('columns', 'data'), (frame.columns, frame.rows()), rebuild)
+
+
+# Their own text shows only the first and last rows. They are known by name, so that neither need be imported.
+_TABLE_OPENERS: dict[tuple[str, str], Callable[[Any], Shape]] = {
+    ('pandas', 'DataFrame'): _open_pandas,
+    ('pandas', 'Series'): _open_pandas,
+    ('polars', 'DataFrame'): _open_polars,
+}
+
+
+def _open_record(names: Sequence[str], aliases: Mapping[str, str], value: object) -> Shape:
+    return Shape('record', names, [getattr(value, name, None) for name in names], _rebuild_record, aliases)
 
 
 def _open_model(aliases: Mapping[str, str], model: object) -> Shape:
@@ -87,7 +156,7 @@ def _model_fields(model: Any) -> dict[str, Any]:
 
 
 def _aliases(model: Any) -> dict[str, str]:
-    named = ((name, field.serialization_alias) for name, field in model.__pydantic_fields__.items())
+    named = ((name, field.serialization_alias) for name, field in getattr(model, '__pydantic_fields__', {}).items())
     return {name: alias for name, alias in named if alias}
 
 
@@ -104,6 +173,20 @@ def texts_of(leaf: object) -> tuple[str, ...]:
     if isinstance(leaf, PurePath):
         return (str(leaf),)
     return tuple(dict.fromkeys((str(leaf), repr(leaf))))
+
+
+def text_of(leaf: object) -> str:
+    """The usual way in which a value that is no container is written out."""
+    if type(leaf) is str:
+        return leaf
+    if type(leaf) is int:
+        return str(Decimal(leaf))  # `str` refuses an int of thousands of digits.
+    return leaf.isoformat() if isinstance(leaf, date) else next(iter(texts_of(leaf)), '')
+
+
+def name_of(key: object) -> str:
+    """A key as a label. The last of several, as in a data frame's header, says most."""
+    return name_of(key[-1]) if isinstance(key, tuple) and key else text_of(key)
 
 
 def leaf_like(leaf: object, text: str) -> object:
@@ -129,8 +212,7 @@ def renderers_of(record: Any) -> Sequence[Callable[[Any], object]]:
 
 @lru_cache(maxsize=1024)
 def _renderers(kind: Any) -> tuple[Callable[[Any], object], ...]:
-    hooks = is_model(kind) and kind.__pydantic_decorators__
-    has_serializer = hooks and (hooks.computed_fields or hooks.field_serializers or hooks.model_serializers)
+    has_serializer = _changes_output(getattr(kind, '__pydantic_core_schema__', None))
     written_by_hand = (
         method
         for method in (kind.__str__, kind.__repr__)
@@ -140,8 +222,21 @@ def _renderers(kind: Any) -> tuple[Callable[[Any], object], ...]:
     return (_dumped, *written_by_hand) if has_serializer else tuple(written_by_hand)
 
 
-def _dumped(model: Any) -> object:
-    return model.model_dump(mode='json', warnings=False, fallback=str)
+def _changes_output(schema: object) -> bool:
+    """Whether pydantic writes anything under this core schema otherwise than as its fields hold it."""
+    if isinstance(schema, list | tuple):
+        return any(map(_changes_output, schema))
+    if not isinstance(schema, dict):
+        return False
+    is_renamed = schema.get('type') in ('typed-dict-field', 'dataclass-field') and 'serialization_alias' in schema
+    if is_renamed or schema.get('serialization') or schema.get('computed_fields'):
+        return True
+    return any(_changes_output(inner) for key, inner in schema.items() if key != 'default' or isinstance(inner, dict))
+
+
+def _dumped(record: Any) -> object:
+    serializer = record.__pydantic_serializer__
+    return serializer.to_python(record, mode='json', by_alias=True, warnings=False, fallback=str)
 
 
 def distinct(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
@@ -168,11 +263,13 @@ def _rebuild_mapping(old: Any, keys: Sequence[Any], children: Sequence[Any]) -> 
     ):
         # A shallow copy of an unknown mapping might share its storage with the original.
         return entries
-    new = copy.copy(old)
-    new.clear()
-    for key, child in entries.items():
-        new[key] = child
-    return new
+    with suppress(Exception):  # A frozen dict refuses, each with an error of its own.
+        new = copy.copy(old)
+        new.clear()
+        for key, child in entries.items():
+            new[key] = child
+        return new
+    return entries
 
 
 def _rebuild_items(old: Any, _: Sequence[Any], children: Sequence[Any]) -> Any:
@@ -181,10 +278,14 @@ def _rebuild_items(old: Any, _: Sequence[Any], children: Sequence[Any]) -> Any:
     if isinstance(old, set | frozenset):
         return type(old)(distinct(list(old), children))
     if isinstance(old, list | UserList) and type(old) is not list:
-        new = copy.copy(old)  # A subclass's constructor may take other arguments.
-        new[:] = children
-        return new
-    return list(children) if isinstance(old, MappingView) else type(old)(children)
+        with suppress(Exception):  # It may be frozen.
+            new = copy.copy(old)  # A subclass's constructor may take other arguments.
+            new[:] = children
+            return new
+    elif isinstance(old, tuple):
+        with suppress(TypeError):
+            return type(old)(children)
+    return list(children)
 
 
 def _rebuild_model(old: Any, names: Sequence[str], children: Sequence[Any]) -> Any:

@@ -24,7 +24,7 @@ from guardrails_core.guard import Guard
 from guardrails_core.guard_set import HIDDEN
 from guardrails_core.parts import Parts
 from guardrails_core.stream import GuardedStream
-from guardrails_core.values import Survey
+from guardrails_core.values import Path, Survey
 from guardrails_core.verdict import ALLOW, GuardrailResult, Stage, ToolCallInfo
 
 _WRITTEN_BACK = (
@@ -171,6 +171,10 @@ class GuardRun(RunBase):
     def cleans(self, stage: Stage, tool: str | None = None) -> bool:
         """Whether any detector is enforced at this stage, for this tool."""
         return any(guard.applies_to(tool) for guard in self.guards._detectors[stage])
+
+    def undecided(self, stage: Stage, value: Any) -> set[Path]:
+        """The scalars of a JSON value that is still arriving, of which a label may yet make findings."""
+        return {path for g in self.guards._detectors[stage] if g.detector for path in g.detector.undecided(value)}
 
     def reads_field(self, stage: Stage, name: str) -> bool:
         """Whether a detector may find in a value, because of its field's name, what `stream` would not."""

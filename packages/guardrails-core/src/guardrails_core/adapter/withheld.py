@@ -119,7 +119,7 @@ def _holds(value: Any, placeholder: str) -> bool:
 
 def _readings(value: Any) -> set[str]:
     """Each string as it stands, and without its escapes, as those of a URL, JSON or Markdown."""
-    strings = (text for texts in Survey(value).texts.values() for text in texts)
+    strings = Survey(value).texts
     return {reading for text in strings for reading in (text, fold(text), text.replace('\\', ''))}
 
 

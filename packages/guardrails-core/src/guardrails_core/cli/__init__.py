@@ -17,6 +17,9 @@ from guardrails_core.verdict import STAGES
 
 def main(argv: Sequence[str] | None = None) -> int:
     options = _options(argv)
+    if sys.stdout is None:
+        complain('standard output is closed. Redirect it to a file, or to /dev/null.')
+        return FAILED
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -32,6 +33,8 @@ def label(name: str) -> str:
 
 
 def opened(name: str) -> AbstractContextManager[BufferedIOBase]:
+    if name == '-' and sys.stdin is None:
+        raise OSError(errno.EBADF, 'standard input is closed. Name a file.')
     return nullcontext(cast(BufferedIOBase, sys.stdin.buffer)) if name == '-' else open(name, 'rb')
 
 

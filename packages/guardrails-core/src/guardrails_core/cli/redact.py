@@ -55,7 +55,7 @@ def _whole(guards: GuardSet, stage: Stage, chunks: Iterator[str]) -> Iterator[st
 
 def _is_also_output(name: str) -> bool:
     """Appending to the file that is being read would never end."""
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):  # A closed standard input is `None`.
         source = sys.stdin.fileno() if name == '-' else name
         return os.path.isfile(source) and os.path.samestat(os.stat(source), os.fstat(sys.stdout.fileno()))
     return False

@@ -19,7 +19,8 @@ def printable(text: str) -> str:
 
 
 def complain(message: str) -> None:
-    print(f'guardset: {printable(message)}', file=sys.stderr)
+    if sys.stderr:  # If it is closed, `print` would write among the redacted text.
+        print(f'guardset: {printable(message)}', file=sys.stderr)
 
 
 def describe(error: Exception) -> str:
@@ -51,7 +52,7 @@ def print_table(rows: Sequence[Sequence[str]], text_columns: int) -> None:
 
 def with_progress(items: Sequence[T], noun: str) -> Generator[T, None, None]:
     """The items, counted on standard error if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield from items
         return
     due = 0.0

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from guardrails_core.callables import is_async
-from guardrails_core.detector import Detector, Field, Share, TextStream, subject_of, unshared
+from guardrails_core.detector import Detector, Share, TextStream, subject_of, unshared
 from guardrails_core.errors import GuardrailUsageError
 from guardrails_core.guard import Guard, GuardFunction, guard
 from guardrails_core.parts import Parts
@@ -55,7 +55,7 @@ class _EachText(Detector):
         self.__name__ = inner.name
         self._inner = self.__wrapped__ = inner
 
-    def check_text(self, text: str, field: Field | None = None, share: Share = unshared) -> GuardrailResult:
+    def check_text(self, text: str, share: Share = unshared) -> GuardrailResult:
         answer = self._inner(text)
         if isinstance(answer, bool):
             return ALLOW if answer else GuardrailResult.block()
@@ -96,8 +96,8 @@ class _TextOnlyDetector(Detector):
         self._text_only = self.__wrapped__ = text_only
         self._inner = inner
 
-    def check_text(self, text: str, field: Field | None = None, share: Share = unshared) -> GuardrailResult:
-        return self._inner.check_text(text, field, share)
+    def check_text(self, text: str, share: Share = unshared) -> GuardrailResult:
+        return self._inner.check_text(text, share)
 
     def check_value(self, value: object, mask: bool = False, share: Share = unshared) -> GuardrailResult:
         return self._inner.check_value(value, mask, share) if self._text_only.accepts(value) else ALLOW

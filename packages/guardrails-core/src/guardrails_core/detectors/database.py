@@ -17,6 +17,10 @@ Hit = tuple[int, int]
 EVERY_MATCH: int = hyperscan.HS_FLAG_MULTILINE
 FIRST_MATCH: int = hyperscan.HS_FLAG_SINGLEMATCH
 
+# Hyperscan spends half its compile time on a DFA for very short texts, which saves nothing here. It builds none if
+# an expression asks where matches start. This one never matches, since it is not UTF-8.
+_NO_SMALL_WRITES = 0, r'\xff\xfe\xfd\xfc[\xf0\xf1]', hyperscan.HS_FLAG_SOM_LEFTMOST
+
 _IS_FREE_THREADED = bool(sysconfig.get_config_var('Py_GIL_DISABLED'))
 
 
@@ -28,7 +32,7 @@ class Database:
 
     @cached_property
     def _compiled(self) -> hyperscan.Database:
-        indexes, sources, flags = zip(*self._entries(), strict=True)
+        indexes, sources, flags = zip(_NO_SMALL_WRITES, *self._entries(), strict=True)
         database = hyperscan.Database()
         database.compile([source.encode() for source in sources], ids=list(indexes), flags=list(flags))
         return database

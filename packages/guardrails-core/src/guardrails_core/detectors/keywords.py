@@ -102,10 +102,10 @@ class _Keywords(PatternDetector):
         super().__init__(recipe, rules)
         self._message = message
 
-    def verdict(self, text: str, findings: list[Finding]) -> GuardrailResult:
+    def verdict(self, text: str, findings: list[Finding], before: str = '') -> GuardrailResult:
         return GuardrailResult('block', self._message, findings=tuple(findings))
 
-    def _findings(self, text: str, matches: list[Match]) -> list[Finding]:
+    def _findings(self, text: str, matches: list[Match], depth: int) -> list[Finding]:
         findings: list[Finding] = []
         for match in sorted(matches):
             if not findings or match.start >= findings[-1].end:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
-from guardrails_core.detector import Detector, Field, Share, TextStream, unshared
+from guardrails_core.detector import Detector, Share, TextStream, unshared
 from guardrails_core.detectors.folding import may_hold_escape
 from guardrails_core.first_use import cached_property, setting_up
 from guardrails_core.verdict import ALLOW, Finding, GuardrailResult
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import re
 
     from guardrails_core.detectors.holdback import Automaton
+    from guardrails_core.detectors.pattern_stream import PatternStream
     from guardrails_core.detectors.rule import Match, Rule, Span
     from guardrails_core.detectors.scanner import Scanner
 
@@ -32,30 +33,29 @@ class PatternDetector(Detector):
         self._rules = tuple(rules)
         self._extra = tuple(extra)
 
-    def find(self, text: str, start: int = 0, last_end: int = 0) -> list[Finding]:
-        """The findings from `start` on, in order and without overlaps.
+    def find(self, text: str, depth: int = 0) -> list[Finding]:
+        """The findings in order, without overlaps. `depth` is how many texts this one is nested in."""
+        matches = self._scanner.find(text)
+        return self._findings(text, matches, depth) if matches else []
+
+    def find_from(self, text: str, start: int, last_end: int) -> tuple[list[Finding], list[Finding]]:
+        """What the patterns find from `start` on, and the landmarks there, for a stream.
 
         What comes before is only context. If it holds a finding, `last_end` is where that ends.
         """
-        matches = self._scanner.find(text, start)
-        return self._findings(text, matches) if matches else []
+        return self._findings(text, self._scanner.find(text, start), 0), []
 
-    def verdict(self, text: str, findings: list[Finding]) -> GuardrailResult:
-        """The verdict on a text with at least one finding."""
+    def verdict(self, text: str, findings: list[Finding], before: str = '') -> GuardrailResult:
+        """The verdict on a text with at least one finding. In a stream, `before` is the end of what has been shown."""
         raise NotImplementedError
 
-    def check_text(self, text: str, field: Field | None = None, share: Share = unshared) -> GuardrailResult:
+    def check_text(self, text: str, share: Share = unshared) -> GuardrailResult:
         matches = self._scanner.find(text, 0, share)
-        if field is not None and self.reads_field(field.name):
-            matches += self._field_matches(text, field)
         return self._judge(text, matches) if matches else ALLOW
 
     def screen(self, chain: Sequence[Detector]) -> Callable[[str], bool] | None:
         detectors = [each for each in chain if isinstance(each, PatternDetector)]
         return partial(_are_clear, detectors) if len(detectors) == len(chain) else None
-
-    def reads_field(self, field: str) -> bool:
-        return False
 
     def suspects(self, texts: Collection[str], share: Share = unshared) -> Iterable[str]:
         suspects = self._scanner.suspects(list(texts), share) if len(texts) > 1 else texts
@@ -63,20 +63,17 @@ class PatternDetector(Detector):
         return dropwhile(lambda text: len(text) < 1000 and not self.find(text), suspects)
 
     def stream(self) -> TextStream:
-        return self._new_stream()
+        return self._new_stream(0)
 
     def openings(self, text: str) -> list[Span]:
         return self._scanner.openings(text)
 
-    def _findings(self, text: str, matches: list[Match]) -> list[Finding]:
+    def _findings(self, text: str, matches: list[Match], depth: int) -> list[Finding]:
         """What the matches come to, in order and without overlaps."""
         raise NotImplementedError
 
-    def _field_matches(self, text: str, field: Field) -> list[Match]:
-        return []
-
     def _judge(self, text: str, matches: list[Match]) -> GuardrailResult:
-        findings = self._findings(text, matches)
+        findings = self._findings(text, matches, 0)
         matches.clear()  # In a large text they take as much memory as a copy of it.
         return self.verdict(text, findings) if findings else ALLOW
 
@@ -90,7 +87,7 @@ class PatternDetector(Detector):
             return _scanner(self._rules, self._extra)
 
     @cached_property
-    def _new_stream(self) -> Callable[[], TextStream]:
+    def _new_stream(self) -> Callable[[int], PatternStream]:
         with setting_up:
             from guardrails_core.detectors.pattern_stream import PatternStream
 

@@ -6,10 +6,12 @@ only up to where a finding could still begin. So the pieces join to exactly what
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from guardrails_core.detectors.holdback import MATCHED, SHOW, WAIT, Automaton, State
 from guardrails_core.detectors.nfa import MAX_CONTEXT
+from guardrails_core.detectors.readers.cursor import BEHIND, Finder
+from guardrails_core.detectors.readers.passes import StreamPass
 from guardrails_core.errors import OutputBlocked
 from guardrails_core.verdict import Finding, amended
 
@@ -20,13 +22,18 @@ _LARGE = 1024
 
 
 class PatternStream:
-    def __init__(self, detector: PatternDetector, automaton: Automaton) -> None:
+    def __init__(self, detector: PatternDetector, automaton: Automaton, depth: int) -> None:
+        """With a `depth` it serves a reader of nested text, which wants only its findings."""
         self.findings: list[Finding] = []
         self._detector = detector
         self._automaton = automaton
         self._state = automaton.start()
         self._shown = ''  # The end of the raw text already released; `_offset` characters came before it.
+        self._earlier = ''  # What was last trimmed from it. Readers look further back than patterns do.
         self._offset = 0
+        self._depth = depth
+        self._readers: StreamPass | None = None
+        self._is_reading = False
         self._last_end = 0
         self._backlog: list[str] = []  # With `_tail`, the `_held` characters. One growing string would be quadratic.
         self._tail = ''
@@ -59,7 +66,7 @@ class PatternStream:
                 text = ''.join([*self._backlog, text])
                 self._backlog.clear()
             piece = text[:size]
-            released = self._scan(text, piece) if self._due else piece
+            released = self._scan(text, piece) if self._due or self._is_reading else piece
             self._tail = text[size:]
             self._shown += piece
             if len(self._shown) > 4 * _LARGE:
@@ -76,13 +83,19 @@ class PatternStream:
         if self._refusal:
             raise self._refusal
         text = ''.join([*self._backlog, self._tail])
-        released = self._scan(text, text) if text else ''
+        released = self._scan(text, text, is_last=True)
         self._backlog, self._tail, self._held = [], '', 0
         return released
+
+    @property
+    def released(self) -> int:
+        """How much of the raw text it has let go."""
+        return self._readers.released if self._readers and self._is_reading else self._offset + len(self._shown)
 
     def _trim_shown(self) -> None:
         shown, self._shown = self._shown, self._shown[-MAX_CONTEXT - self._automaton.context :]
         self._offset += len(shown) - len(self._shown)
+        self._earlier = (self._earlier + shown[-len(self._shown) - BEHIND : -len(self._shown)])[-BEHIND:]
 
     def _skip_ahead(self, chunk: str) -> tuple[State, int, int, str]:
         """Finds a late cut in a large chunk, reading only from each trigger to the cut after it.
@@ -106,25 +119,44 @@ class PatternStream:
         self._due = True
         return cut[0], cut[0].hold, cut[0].hold, chunk[cut[1] :]
 
-    def _scan(self, text: str, piece: str) -> str:
-        """What to show for `piece`, which `text` starts with."""
+    def _scan(self, text: str, piece: str, *, is_last: bool = False) -> str:
+        """What to show now that the patterns have let go of `piece`, which `text` starts with."""
+        position = self._offset + len(self._shown)
+        found, landmarks = self._find(text, len(piece), position) if piece and (self._due or is_last) else ([], [])
+        before = None
+        if landmarks or self._is_reading:
+            readers = self._readers = self._readers or StreamPass(cast(Finder, self._detector), self._depth)
+            if not self._is_reading:
+                readers.wake(self._earlier + self._shown, position)
+            position = readers.released
+            piece, found = readers.feed(piece, found, landmarks, is_last=is_last)
+            self._is_reading, before = readers.is_awake, readers.before(position) if found else ''
+        if found and not self._depth:
+            return self._redacted(piece, position, found, self._shown if before is None else before)
+        self.findings += found
+        return piece
+
+    def _find(self, text: str, size: int, position: int) -> tuple[list[Finding], list[Finding]]:
+        """The findings and the landmarks that begin in so much of `text`, at offsets into the whole."""
         # Nothing has matched in what was shown since the cut, so only attempts that are still alive matter.
         ahead = min(self._uncut - self._held, MAX_CONTEXT)
         before = self._shown[-ahead - self._automaton.context :]
-        position = self._offset + len(self._shown)
-        found = self._detector.find(before + text, len(before) - ahead, self._last_end - position + len(before))
-        found = [_moved(finding, -len(before)) for finding in found if finding.start < len(before) + len(piece)]
+        origin = position - len(before)
+        found, landmarks = (
+            [_moved(each, origin) for each in some if each.start < len(before) + size]
+            for some in self._detector.find_from(before + text, len(before) - ahead, self._last_end - origin)
+        )
         self._due = self._state.hold == MATCHED
-        if not found:
-            return piece
-        verdict = self._detector.verdict(piece, found)
-        found = [_moved(finding, position) for finding in found]
+        self._last_end = found[-1].end if found else self._last_end
+        return found, landmarks
+
+    def _redacted(self, piece: str, position: int, found: list[Finding], before: str) -> str:
+        verdict = self._detector.verdict(piece, [_moved(finding, -position) for finding in found], before)
         if verdict.action != 'replace':
             verdict = amended(verdict, findings=tuple(found), guard=self._detector.__name__)
             self._refusal = OutputBlocked(verdict.message, verdict=verdict)
             raise self._refusal
         self.findings += found
-        self._last_end = found[-1].end
         return str(verdict.replacement)
 
 

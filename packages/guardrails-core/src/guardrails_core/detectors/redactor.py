@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import compress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from guardrails_core.detector import Detector, Field
+from guardrails_core.detector import Detector
+from guardrails_core.detectors import json_numbers
 from guardrails_core.detectors.encoded import decoded_text
 from guardrails_core.detectors.folding import fold
+from guardrails_core.detectors.labels import Labels
 from guardrails_core.detectors.pattern_detector import PatternDetector
-from guardrails_core.detectors.rule import FieldRule, Match, Rule, Span
-from guardrails_core.first_use import cached_property, setting_up
-from guardrails_core.verdict import Finding, GuardrailResult
+from guardrails_core.detectors.readers import objects, passes
+from guardrails_core.detectors.readers.nested import past_prefix
+from guardrails_core.detectors.rule import Label, Match, Rule, Span, Vocabulary, united
+from guardrails_core.first_use import cached_property
+from guardrails_core.values import UNLISTED, Notes, Path, Survey
+from guardrails_core.verdict import ALLOW, Finding, GuardrailResult
 
 if TYPE_CHECKING:
-    from guardrails_core.detectors.scanner import Scanner
+    from guardrails_core.detectors.pattern_stream import PatternStream
 
 PLACEHOLDER = '[redacted:{name}]'
-_FEW_FIELDS = 500  # Asking about each of so many takes less than compiling a scanner for them.
+_FEW_ITEMS = 200  # In a larger value, only the records that hold a cue are read beside one another.
 
 _JOINT = r'(?:[ .:/_-]| - |[^\x00-\x7f\w]|%[0-9A-Fa-f]{2})'
 _NUMBER_FOLLOWS = rf'(?:{_JOINT}|(?=[(+]))(?=[(+]{{0,2}}\d[\d\s().,/_%-]{{5}})'
@@ -42,51 +47,72 @@ class Redactor(PatternDetector):
         *,
         rules: Sequence[Rule],
         encoded: Rule,
-        field_rules: Sequence[FieldRule],
+        vocabulary: Vocabulary,
         extra: Mapping[str, re.Pattern[str]],
         allow: Collection[str | re.Pattern[str]],
         placeholder: str,
         refusal: str | None,
     ) -> None:
         """With a `refusal`, it blocks with that message instead of redacting."""
-        self._encoded_rule = len(rules)
-        rules = [*rules, encoded]
+        rules = [*vocabulary.landmarks, *rules, encoded]
+        self._first_rule, self._encoded_rule = len(vocabulary.landmarks), len(rules) - 1
         super().__init__(recipe, rules, list(extra.values()))
         self.redacts = refusal is None
-        self._field_rules = tuple(field_rules)
-        self._names = [*(rule.name for rule in rules), *extra, *(rule.name for rule in field_rules)]
+        self._labels = Labels(vocabulary, len(rules) + len(extra))
+        self.label_of = self._labels.label_of
+        self._names = [*(rule.name for rule in rules), *extra, *(rule.name for rule in vocabulary.field_rules)]
         self._allowed_values = frozenset(entry for entry in allow if isinstance(entry, str))
         self._allowed_patterns = tuple(entry for entry in allow if not isinstance(entry, str))
         self._placeholder = placeholder
         self._refusal = refusal
-        self._rules_for = lru_cache(maxsize=4096)(partial(_rules_for, self._field_rules, len(rules) + len(extra)))
 
-    def find(self, text: str, start: int = 0, last_end: int = 0) -> list[Finding]:
+    def find_from(self, text: str, start: int, last_end: int) -> tuple[list[Finding], list[Finding]]:
         matches = self._scanner.find(text, start)
-        return self._findings(text, matches, start, last_end) if matches or last_end > 0 else []
+        landmarks = self._take_landmarks(matches) if matches else []
+        return self._by_pattern(text, matches, start, last_end) if matches or last_end > 0 else [], landmarks
+
+    def find_between_scalars(self, text: str, *, with_readers: bool) -> list[Finding]:
+        """An `extra` pattern is left out: one such as `note:.*` is written for one string, and would take them all."""
+        matches = [match for match in self._scanner.find(text) if match.rule < len(self._rules)]
+        if not with_readers:
+            self._take_landmarks(matches)
+        return self._findings(text, matches, passes.DEEPEST if self._extra else 0)
+
+    def judge(self, text: str, label: Label) -> list[Finding]:
+        matches = self._labels.matches(text, label)
+        return self._merge(self._wanted(text, matches)) if matches else []
+
+    def inner_stream(self, depth: int) -> PatternStream:
+        return self._new_stream(depth)
 
     def check_run(self, texts: Sequence[str]) -> GuardrailResult:
         # Joining can hide a match too, by taking away the boundary before or after it.
         joined = ''.join(texts)
-        matches = self._scanner.find(joined)
-        offset = 0
-        for text in texts:
-            matches += [_moved(match, offset) for match in self._scanner.find(text)]
-            offset += len(text)
-        return self._judge(joined, matches)
+        apart = objects.read_lines(self, texts)
+        offsets = list(accumulate(map(len, texts), initial=0))
+        apart += [(index, found) for index, text in enumerate(texts) for found in self.find(text)]
+        moved = [Finding(rule, start + offsets[at], end + offsets[at]) for at, (rule, start, end, _) in apart]
+        findings = united(self.find(joined), moved)
+        return self.verdict(joined, findings) if findings else ALLOW
+
+    def notes(self, value: object, survey: Survey) -> Notes | None:
+        hinted = self._labels.hinted(survey.texts)
+        numbers = list(map(int, self.suspects(list(map(str, survey.long_numbers))))) if survey.long_numbers else []
+        if survey.size < _FEW_ITEMS:
+            return objects.read_value(self, value, lambda container: True) if hinted or numbers else None
+        if not (cues := {*filter(self._labels.is_cue, hinted), *numbers}):
+            return None
+        marks = {UNLISTED, *cues}
+        return objects.read_value(self, value, lambda container: not marks.isdisjoint(survey.words_in(container)))
+
+    def check_noted(self, text: str, findings: list[Finding]) -> GuardrailResult:
+        return self.verdict(text, united(self.find(text), findings))
+
+    def undecided(self, value: object) -> list[Path]:
+        return objects.undecided(self, value, self._labels.is_cue)
 
     def reads_field(self, field: str) -> bool:
-        return bool(self._rules_for(field))
-
-    def reads_numbers(self, field: str) -> bool:
-        return any(rule.numbers and rule.numbers(field) for _, rule in self._rules_for(field))
-
-    def sift_fields(self, fields: list[str]) -> Iterable[str]:
-        if len(fields) <= _FEW_FIELDS:
-            return fields
-        lowered = list(map(str.lower, fields))
-        hinted = set(self._hints.suspects(lowered)) if self._field_rules else ()
-        return compress(fields, map(hinted.__contains__, lowered))
+        return self._labels.is_cue(field)
 
     @property
     def placeholder_pattern(self) -> re.Pattern[str] | None:
@@ -96,20 +122,34 @@ class Redactor(PatternDetector):
         rules = set(map(attrgetter('rule'), findings)) if self.redacts else ()
         return {self._placeholder.replace('{name}', rule) for rule in rules}
 
-    def verdict(self, text: str, findings: list[Finding]) -> GuardrailResult:
+    def verdict(self, text: str, findings: list[Finding], before: str = '') -> GuardrailResult:
         if self._refusal is not None:
             rules = ', '.join(dict.fromkeys(finding.rule for finding in findings))
             return GuardrailResult('block', f'{self._refusal} ({rules}).', findings=tuple(findings))
         pieces: list[str] = []
         placeholder, position = self._placeholder, 0
         for rule, start, end, _ in findings:
-            pieces += text[position:start], placeholder.replace('{name}', rule)
+            quote = json_numbers.quote_for(text, start, end, before) if text[start].isdigit() else ''
+            pieces += text[position:start], quote + placeholder.replace('{name}', rule) + quote
             position = end
         pieces.append(text[position:])
         return GuardrailResult('replace', replacement=''.join(pieces), findings=tuple(findings))
 
-    def _findings(self, text: str, matches: list[Match], start: int = 0, last_end: int = 0) -> list[Finding]:
-        findings = self._merge(self._wanted(text, matches)) if matches else []
+    def _findings(self, text: str, matches: list[Match], depth: int) -> list[Finding]:
+        landmarks = self._take_landmarks(matches)
+        findings = self._by_pattern(text, matches) if matches else []
+        if landmarks and (read := passes.read_whole(self, text, landmarks, depth)):
+            return united(findings, read)
+        return findings
+
+    def _take_landmarks(self, matches: list[Match]) -> list[Finding]:
+        first = self._first_rule
+        if landmarks := [match for match in matches if match.rule < first]:
+            matches[:] = [match for match in matches if match.rule >= first]
+        return [Finding(self._names[rule], start, end) for start, end, rule, _ in sorted(landmarks)]
+
+    def _by_pattern(self, text: str, matches: list[Match], start: int = 0, last_end: int = 0) -> list[Finding]:
+        findings = self._merge(self._wanted(text, _past_prefixes(text, matches))) if matches else []
         more: list[Match] = []
         left = max(last_end, 0)
         for _, right, end, _ in (*findings, (None, len(text), len(text), None)):
@@ -148,15 +188,11 @@ class Redactor(PatternDetector):
     def _between(self, text: str, start: int, end: int) -> list[Match]:
         """The built-in rules' matches in a part of the text, as if placeholders stood on both sides of it."""
         part = f']{text[start:end]}['
-        found = [match for match in self._scanner.find(part, 1) if match.rule < len(self._rules)]
+        found = [match for match in self._scanner.find(part, 1) if self._is_built_in(match)]
         return [_moved(match, start - 1) for match in self._wanted(part, found) if match.end < len(part)]
 
-    def _field_matches(self, text: str, field: Field) -> list[Match]:
-        from guardrails_core.detectors.scanner import field_matches
-
-        return [
-            match for index, rule in self._rules_for(field.name) for match in field_matches(index, rule, text, field)
-        ]
+    def _is_built_in(self, match: Match) -> bool:
+        return self._first_rule <= match.rule < len(self._rules)
 
     def _wanted(self, text: str, matches: list[Match]) -> list[Match]:
         """Without allowed values, and without the placeholders that an earlier pass left."""
@@ -210,24 +246,21 @@ class Redactor(PatternDetector):
         return (*self._extra, self._placeholders)
 
     @cached_property
-    def _hints(self) -> Scanner:
-        with setting_up:
-            from guardrails_core.detectors.scanner import Scanner
-
-        return Scanner([Rule(rule.name, rule.hint) for rule in self._field_rules])
-
-    @cached_property
     def _placeholders(self) -> re.Pattern[str]:
         """This detector's placeholders, and default ones from any detector."""
-        names = f'(?:{"|".join(map(re.escape, sorted(set(self._names), key=lambda name: (-len(name), name))))})'
+        longest_first = sorted(set(self._names[self._first_rule :]), key=lambda name: (-len(name), name))
+        names = f'(?:{"|".join(map(re.escape, longest_first))})'
         forms = [rf'\[redacted:(?:[a-z_]{{1,40}}[0-9]?|{names})\]']
         if self._placeholder not in ('', PLACEHOLDER):
             forms.append(names.join(map(re.escape, self._placeholder.split('{name}'))))
         return re.compile('|'.join(forms))
 
 
-def _rules_for(rules: Sequence[FieldRule], first_index: int, name: str) -> list[tuple[int, FieldRule]]:
-    return [(index, rule) for index, rule in enumerate(rules, first_index) if rule.applies(name)]
+def _past_prefixes(text: str, matches: list[Match]) -> list[Match]:
+    moved = ((past_prefix(text, match.start), match) for match in matches)
+    return [
+        match if start == match.start else match._replace(start=start) for start, match in moved if start < match.end
+    ]
 
 
 def _moved(match: Match, by: int) -> Match:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
-from guardrails_core.detector import Field
+from guardrails_core.verdict import Finding
 
 Span = tuple[int, int]
 Answer = bool | Span | list[Span]
@@ -53,17 +53,47 @@ class Rule(NamedTuple):
     """
 
 
+Link = Literal['field', 'pair', 'cell', 'neighbour', 'item', 'member', 'part', 'guess', 'code']
+"""How a value is tied to its label.
+
+- `field`: a Python value holds it directly under that key.
+- `pair`: a sibling field names it, an option precedes it, or it is all that a wrapper holds.
+- `cell`: it is in that column.
+- `neighbour`: it follows the label in a list of two.
+- `item`: it is in a list under the label.
+- `member`: it is in a record under a plural label.
+- `part`: it is in a record under a label, and the label is the two keys together, as in `phone home`.
+- `guess`: the syntax may mean something else, as when lines of prose pass for a table.
+- `code`: it has no quotes, and a variable could stand there.
+"""
+
+
+class Label(NamedTuple):
+    name: str
+    link: Link
+    key: str = ''
+    """A `member`'s own."""
+
+
 class FieldRule(NamedTuple):
-    """Recognises a whole string or number in a structured value by the name that it is held under."""
+    """Judges a string or a number by its label, in whatever syntax a reader found the two."""
 
     name: str
     hint: str
-    """A short regex that the lower case of every name which it `applies` to contains. Many names are sifted by it."""
+    """A short regex that the lower case of every label which it `applies` to contains. Strings are sifted by it."""
     applies: Callable[[str], bool]
-    """Whether a field of this name concerns the rule."""
-    confirm: Callable[[str, Field], Answer]
-    numbers: Callable[[str], bool] | None = None
-    """Whether a number under this name is read too."""
+    """Whether a label concerns the rule."""
+    confirm: Callable[[str, Label], Answer]
+
+
+class Vocabulary(NamedTuple):
+    """What a family of rules knows of labels."""
+
+    field_rules: tuple[FieldRule, ...]
+    landmarks: tuple[Rule, ...]
+    """Where in a text the readers start."""
+    context: str
+    """A regex for the lower-case words that its pattern rules read beside a value."""
 
 
 class Match(NamedTuple):
@@ -75,3 +105,26 @@ class Match(NamedTuple):
     """An index into the scanner's rules, which is also the priority."""
     origin: int
     """Where the pattern's match began, context included."""
+
+
+def spans_of(answer: Answer, whole: Span) -> list[Span]:
+    if isinstance(answer, list):
+        return answer
+    start, end = answer if isinstance(answer, tuple) else whole
+    return [(start, end)] if answer and start < end else []
+
+
+def united(first: Sequence[Finding], second: Sequence[Finding]) -> list[Finding]:
+    """The findings of both in order. Those that overlap become one, named by the earliest of `first` if it has any."""
+    findings: list[Finding] = []
+    is_named = False
+    for start, end, is_second, rule in sorted(
+        (found.start, found.end, rank, found.rule) for rank, each in enumerate((first, second)) for found in each
+    ):
+        if findings and start < (last := findings[-1]).end:
+            findings[-1] = Finding(last.rule if is_named or is_second else rule, last.start, max(end, last.end))
+            is_named = is_named or not is_second
+        else:
+            findings.append(Finding(rule, start, end))
+            is_named = not is_second
+    return findings

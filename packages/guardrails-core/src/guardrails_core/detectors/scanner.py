@@ -11,13 +11,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from guardrails_core.detector import Field, Share, unshared
+from guardrails_core.detector import Share, unshared
 from guardrails_core.detectors import folding, measures, syntax
 from guardrails_core.detectors.blocks import BLOCK
 from guardrails_core.detectors.database import Hit
 from guardrails_core.detectors.expressions import opening
 from guardrails_core.detectors.reading import Reading, has_rare
-from guardrails_core.detectors.rule import Answer, FieldRule, Match, Rule, Span
+from guardrails_core.detectors.rule import Match, Rule, Span, spans_of
 from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.second_reading import SecondReading
 from guardrails_core.detectors.triggers import Trigger, Triggers
@@ -87,7 +87,7 @@ class _Matcher:
                 if not (match := self._pattern.match(text, start)) or match.end() + 1 < end:
                     continue
                 answer = confirm(match) if confirm else True
-                if answer and (spans := _spans(answer, match.span(self._value))):
+                if answer and (spans := spans_of(answer, match.span(self._value))):
                     for first, last in spans:
                         found.append(Match(first, last, self.index, start))
                     position = last if last > start else position
@@ -107,7 +107,7 @@ class _Matcher:
                     break
                 position = match.end()
                 if position >= end:
-                    spans = _spans(confirm(match) if confirm else True, match.span(self._value))
+                    spans = spans_of(confirm(match) if confirm else True, match.span(self._value))
                     yield from (Match(first, last, self.index, start) for first, last in spans)
 
     def _glimpse(self, text: str, start: int, until: int, refused: set[str]) -> list[Match]:
@@ -115,7 +115,7 @@ class _Matcher:
         stop, confirm = start + _GLIMPSE, self.rule.confirm
         if not (match := self._pattern.match(text, start, stop)) or (seen := text[start:stop]) in refused:
             return []
-        if not (spans := _spans(confirm(match) if confirm else True, match.span(self._value))) and len(refused) < 64:
+        if not (spans := spans_of(confirm(match) if confirm else True, match.span(self._value))) and len(refused) < 64:
             refused.add(seen)
         return [Match(first, until if last == stop else last, self.index, start) for first, last in spans]
 
@@ -135,13 +135,6 @@ def _extra_span(match: re.Match[str]) -> Span:
     """The group `value`, or all of the match if that group is missing or lies outside it."""
     start, end = match.span(match.re.groupindex.get('value', 0))
     return (start, end) if match.start() <= start and end <= match.end() else match.span()
-
-
-def _spans(answer: Answer, whole: Span) -> list[Span]:
-    if isinstance(answer, list):
-        return answer
-    start, end = answer if isinstance(answer, tuple) else whole
-    return [(start, end)] if answer and start < end else []
 
 
 class Scanner:
@@ -220,7 +213,7 @@ class Scanner:
             Match(*span, index, match.start())
             for index, pattern in enumerate(self.extra, len(self.rules))
             for match in pattern.finditer(text, start)
-            for span in _spans(True, _extra_span(match))
+            for span in spans_of(True, _extra_span(match))
         ]
 
 
@@ -228,9 +221,3 @@ def _in_raw(match: Match, decoded: folding.Decoded) -> Match:
     start, end = decoded.raw_span(match.start, match.end)
     origin = start if match.origin == match.start else decoded.raw_span(match.origin, match.end)[0]
     return Match(start, end, match.rule, origin)
-
-
-def field_matches(index: int, rule: FieldRule, text: str, field: Field) -> list[Match]:
-    """What a field rule makes of a string, which it reads narrowed but with its escapes intact."""
-    spans = _spans(rule.confirm(folding.narrow(text), field), (0, len(text)))
-    return [Match(start, end, index, start) for start, end in spans]

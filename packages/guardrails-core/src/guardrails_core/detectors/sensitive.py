@@ -11,7 +11,8 @@ from guardrails_core.detector import Detector
 from guardrails_core.detectors import rules
 from guardrails_core.detectors.encoded import ENCODED_PERSONAL_DATA, ENCODED_SECRETS
 from guardrails_core.detectors.redactor import PLACEHOLDER, Redactor
-from guardrails_core.detectors.rule import FieldRule, Rule
+from guardrails_core.detectors.rule import Rule, Vocabulary
+from guardrails_core.detectors.rules.landmarks import PREFIXES
 from guardrails_core.errors import GuardrailUsageError
 
 
@@ -19,19 +20,19 @@ class _Family(NamedTuple):
     factory: str
     rules: Sequence[Rule]
     encoded: Rule
-    field_rules: Sequence[FieldRule]
+    vocabulary: Vocabulary
     aliases: Mapping[str, Sequence[str]]
     refusal: str
 
 
 _SECRETS = _Family(
-    'secret_data', rules.SECRET_RULES, ENCODED_SECRETS, rules.SECRET_FIELD_RULES, {}, 'Blocked: it contains a secret'
+    'secret_data', rules.SECRET_RULES, ENCODED_SECRETS, rules.CREDENTIAL_VOCABULARY, {}, 'Blocked: it contains a secret'
 )
 _PERSONAL = _Family(
     'personal_data',
     rules.PERSONAL_RULES,
     ENCODED_PERSONAL_DATA,
-    rules.PERSONAL_FIELD_RULES,
+    rules.PERSONAL_VOCABULARY,
     rules.PERSONAL_ALIASES,
     'Blocked: it contains personal data',
 )
@@ -40,6 +41,7 @@ _PERSONAL = _Family(
 def secret_data(
     *,
     only: Iterable[str] | None = None,
+    also: Iterable[str] = (),
     extra: Mapping[str, str | re.Pattern[str]] | None = None,
     allow: Iterable[str | re.Pattern[str]] = (),
     placeholder: str = PLACEHOLDER,
@@ -49,30 +51,32 @@ def secret_data(
 
     Args:
         only: The names of the built-in rules to run, instead of the default ones.
+        also: The names of built-in rules to run besides those.
         extra: New rule names and their Python regexes. They run whatever `only` says.
         allow: Values to leave alone: exact strings, or compiled patterns that match the whole value.
         placeholder: What stands for a finding, taken literally but for `{name}`.
         action: `'block'` refuses the value instead of redacting it.
     """
-    return _build(_SECRETS, only, extra, allow, placeholder, action)
+    return _build(_SECRETS, only, also, extra, allow, placeholder, action)
 
 
 def personal_data(
     *,
     only: Iterable[str] | None = None,
+    also: Iterable[str] = (),
     extra: Mapping[str, str | re.Pattern[str]] | None = None,
     allow: Iterable[str | re.Pattern[str]] = (),
     placeholder: str = PLACEHOLDER,
     action: Literal['redact', 'block'] = 'redact',
 ) -> Detector:
-    """A detector for emails, phones, cards, IBANs and SSNs; through `only`, for IP addresses and national IDs too.
+    """A detector for emails, phones, cards, IBANs and SSNs, and for labelled names, addresses and birth dates.
 
-    The options are those of `secret_data`.
+    The options are those of `secret_data`. Through `also` it finds IP addresses and national IDs too.
     """
-    return _build(_PERSONAL, only, extra, allow, placeholder, action)
+    return _build(_PERSONAL, only, also, extra, allow, placeholder, action)
 
 
-def _build(family: _Family, only: Any, extra: Any, allow: Any, placeholder: Any, action: Any) -> Detector:
+def _build(family: _Family, only: Any, also: Any, extra: Any, allow: Any, placeholder: Any, action: Any) -> Detector:
     if action not in ('redact', 'block'):
         raise GuardrailUsageError(f"{family.factory}(action=) must be 'redact' or 'block'.")
     if not isinstance(placeholder, str):
@@ -80,17 +84,19 @@ def _build(family: _Family, only: Any, extra: Any, allow: Any, placeholder: Any,
     allowed = _listed(allow or (), f'{family.factory}(allow=)')
     if not all(isinstance(getattr(entry, 'pattern', entry), str) for entry in allowed):
         raise GuardrailUsageError(f'{family.factory}(allow=) takes exact strings, and patterns made with re.compile.')
-    names = _selected(family, only)
+    names = _defaults(family) if only is None else _selected(family, only, 'only')
+    names |= _selected(family, () if also is None else also, 'also')
     patterns = _compiled(family, {} if extra is None else extra, names)
     if not names and not patterns:
         raise GuardrailUsageError(f'{family.factory}(only=[]) would find nothing. Name some rules, or add extra=.')
     factory = secret_data if family is _SECRETS else personal_data
-    only = None if only is None else sorted(names)
+    field_rules = tuple(rule for rule in family.vocabulary.field_rules if rule.name in names)
+    landmarks = family.vocabulary.landmarks if field_rules else PREFIXES
     return Redactor(
-        partial(factory, only=only, extra=patterns, allow=allowed, placeholder=placeholder, action=action),
-        rules=[rule for rule in family.rules if rule.name in names and (rule.default or only is not None)],
+        partial(factory, only=sorted(names), extra=patterns, allow=allowed, placeholder=placeholder, action=action),
+        rules=[rule for rule in family.rules if rule.name in names],
         encoded=family.encoded,
-        field_rules=[rule for rule in family.field_rules if rule.name in names],
+        vocabulary=Vocabulary(field_rules, landmarks, family.vocabulary.context),
         extra=patterns,
         allow=allowed,
         placeholder=placeholder,
@@ -105,18 +111,19 @@ def _listed(values: Any, option: str) -> list[Any]:
 
 
 def _known(family: _Family) -> set[str]:
-    return {rule.name for rule in family.rules} | {rule.name for rule in family.field_rules}
+    return {rule.name for rule in family.rules}
 
 
-def _selected(family: _Family, only: Any) -> set[str]:
+def _defaults(family: _Family) -> set[str]:
+    return {rule.name for rule in family.rules if rule.default}
+
+
+def _selected(family: _Family, given: Any, option: str) -> set[str]:
     known = _known(family)
-    if only is None:
-        optional = {rule.name for rule in family.rules} - {rule.name for rule in family.rules if rule.default}
-        return known - optional
     names: set[str] = set()
-    for name in map(str, _listed(only, f'{family.factory}(only=)')):
+    for name in map(str, _listed(given, f'{family.factory}({option}=)')):
         if name not in known and name not in family.aliases:
-            raise GuardrailUsageError(f'Unknown rule {name!r} in {family.factory}(only=). {_advice(family, name)}')
+            raise GuardrailUsageError(f'Unknown rule {name!r} in {family.factory}({option}=). {_advice(family, name)}')
         names.update(family.aliases.get(name, (name,)))
     return names
 

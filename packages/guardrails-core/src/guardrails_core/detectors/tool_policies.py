@@ -10,12 +10,12 @@ from inspect import isawaitable
 from pathlib import Path, PurePath
 from typing import Any, ClassVar
 
-from guardrails_core.detector import Field, subject_of
+from guardrails_core.detector import subject_of
 from guardrails_core.errors import GuardrailUsageError
 from guardrails_core.first_use import setting_up
 from guardrails_core.guard import Guard, guard
+from guardrails_core.values import Field, Survey, map_text
 from guardrails_core.values import Path as ValuePath
-from guardrails_core.values import Survey, map_text
 from guardrails_core.verdict import ALLOW, Finding, GuardrailResult, ToolCallInfo, amended
 
 _COLLECTIONS = (list, tuple, set, frozenset)

@@ -47,6 +47,9 @@ class Document:
         except yaml.reader.ReaderError as error:
             line = text.count('\n', 0, error.position) + 1
             raise Problem((), 'this line holds a control character. Remove it.', line) from None
+        except (OverflowError, ValueError):  # PyYAML passes the number in an escape to `chr` unchecked.
+            line = max(self._lines.values(), default=1)
+            raise Problem((), f'a `\\U` escape here or just below names no character. {_QUOTE}', line) from None
         documents = [document for document in documents if document is not None]
         if len(documents) > 1:
             raise Problem((), 'a second document starts here. Remove the `---` and merge the two.')
@@ -87,6 +90,8 @@ class Document:
             line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent) or event.anchor or event.tag:
                 raise Problem(where, f'a key must be plain text. {_QUOTE}', line)
+            if any('\ud800' <= char <= '\udfff' for char in _scalar(event, where) or ''):
+                raise Problem(where, f'a `\\u` escape in this key names no character. {_QUOTE}', line)
             place = (*where, event.value)
             if event.value == '<<':
                 raise Problem(where, 'a merge key (`<<`) can override a guard unseen. Write the keys out.', line)

@@ -130,6 +130,8 @@ def _allowed(entry: object) -> str | re.Pattern[str]:
 class Redaction(Section):
     only: list[Word] | None = None
     """The rules to run instead of the default ones. `guardset rules` lists them."""
+    also: list[Word] | None = None
+    """Rules to run besides those."""
     extra: dict[Word, Regex] | None = None
     """New rule names and their Python regexes."""
     allow: list[Annotated[Any, PlainValidator(_allowed, json_schema_input_type=Word | Pattern)]] | None = None

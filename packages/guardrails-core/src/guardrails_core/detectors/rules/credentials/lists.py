@@ -1,4 +1,4 @@
-"""The items of a list or a map under a plural name: `api_keys = […]`, or the same in YAML."""
+"""The items of a list or a map under a plural name, as code and `.env` files write it: `api_keys = […]`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ _LINK = r"""["']?(?:: ?[\w\[\]<>]{1,16} |\[\] )? ?(?::=|=>|[:=])"""
 _OPENER = r'(?:(?:new )?[\w.!\[\]]{1,16} ?)?[\[({]'  # `[`, `listOf(`, `[]string{`
 _ENTRY = rf"""(?:["']?[\w.-]{{1,40}}+["']?(?:: | => ))?["']?{_ITEM}["']?"""
 _BRACKETED = rf' ?{_OPENER}(?:\s{{0,32}}+{_ENTRY},?{_COMMENT})++'
-_DASHED = rf"""{_COMMENT}(?:\r?\n {{0,32}}+- ["']?{_ITEM}["']?{_COMMENT}(?![^\r\n]))++"""
 _COMMA_SEPARATED = rf""" ?["']?{_ITEM}(?:, ?{_ITEM})++"""
 _LABELLED_ITEM = rf"""(?:#|//) .*|(?:(?P<label>[\w.-]++)["']?(?:: | => )["']?)?(?P<item>{_ITEM})"""
 
@@ -48,7 +47,7 @@ def _is_key(kind: Kind, label: str | None, item: str) -> bool:
 LIST_RULES = (
     Rule(
         'named_secret',
-        f'(?P<name>{_PLURAL}){KEEP_NAME}{_LINK}(?P<value>{_BRACKETED}|{_DASHED}|{_COMMA_SEPARATED})',
+        f'(?P<name>{_PLURAL}){KEEP_NAME}{_LINK}(?P<value>{_BRACKETED}|{_COMMA_SEPARATED})',
         rf"""{_PLURAL}(?:["']|\[\])? ?[:=]""",
         confirm=_credentials,
     ),

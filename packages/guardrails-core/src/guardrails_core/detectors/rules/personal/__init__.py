@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from guardrails_core.detectors.rule import FieldRule, Rule
+from functools import partial
+
+from guardrails_core.detectors.rule import Answer, FieldRule, Label, Rule, Vocabulary
+from guardrails_core.detectors.rules.landmarks import (
+    LINK,
+    PREFIXES,
+    RECORD,
+    VALUE_HEADING,
+    label_landmark,
+    pair_landmark,
+    record_landmark,
+)
+from guardrails_core.detectors.rules.patterns import regex
+from guardrails_core.detectors.rules.personal import phone_words
 from guardrails_core.detectors.rules.personal.card import CARD_FIELD_RULE, CARD_RULES
 from guardrails_core.detectors.rules.personal.doi import outside_doi
 from guardrails_core.detectors.rules.personal.email import EMAIL_RULES
 from guardrails_core.detectors.rules.personal.iban import IBAN_RULES
 from guardrails_core.detectors.rules.personal.national_ids import NATIONAL_ID_FIELD_RULES, NATIONAL_ID_RULES
 from guardrails_core.detectors.rules.personal.network import NETWORK_RULES
+from guardrails_core.detectors.rules.personal.people import NAME_LABELS, PEOPLE_FIELD_RULES, PEOPLE_RULES
 from guardrails_core.detectors.rules.personal.phone import PHONE_FIELD_RULE, PHONE_RULES
 from guardrails_core.detectors.rules.personal.ssn import SSN_FIELD_RULE, SSN_RULES
-from guardrails_core.detectors.rules.tables import column_rule
 
 # Six digits, or an IBAN's check digits and bank code, after which an account may be all letters.
 _LONG_NUMBER = r'\d(?:[\s()./_-]{0,3}\d){5}|\d\d[ -]?[A-Z]{4}'
@@ -22,20 +35,56 @@ def _only_near_digits(*rules: Rule) -> list[Rule]:
     return [outside_doi(rule)._replace(gate=_LONG_NUMBER) for rule in rules]
 
 
+def _holds_number(rule: FieldRule, text: str, label: Label) -> Answer:
+    """What the rules for numbers have in common."""
+    digits = text.removesuffix('.0')  # As a data frame writes a column of integers that has a gap.
+    if label.link == 'member':
+        return False
+    if rule.name == 'phone' and digits.isdigit() and len(digits) < 9 and digits[0] != '0':
+        # Under `mobile` or `contacts`, it is as likely a count or an id.
+        is_plain = regex('(?i)phone|telef').search(label.name) and label.link != 'guess'
+        if not is_plain and label.link != 'field':
+            return False
+    answer = rule.confirm(digits, label)
+    return bool(answer) if digits != text and digits.isdigit() else answer
+
+
 PERSONAL_RULES: tuple[Rule, ...] = (
     *EMAIL_RULES,
     *_only_near_digits(*IBAN_RULES),
     *NATIONAL_ID_RULES,
     *NETWORK_RULES,
     *_only_near_digits(*CARD_RULES, *SSN_RULES, *PHONE_RULES),
-    # A header may be far from any digits, so these have no gate and only the commonest words.
-    column_rule('ssn|social security|social_security', SSN_FIELD_RULE),
-    column_rule('phone|telefon|telephone|mobile', PHONE_FIELD_RULE),
-)
-PERSONAL_FIELD_RULES: tuple[FieldRule, ...] = (
-    *NATIONAL_ID_FIELD_RULES,
-    CARD_FIELD_RULE,
-    SSN_FIELD_RULE,
-    PHONE_FIELD_RULE,
+    *PEOPLE_RULES,
 )
 PERSONAL_ALIASES = {'ip_address': ('ipv4', 'ipv6')}
+
+_NUMBER_RULES = (*NATIONAL_ID_FIELD_RULES, CARD_FIELD_RULE, SSN_FIELD_RULE, PHONE_FIELD_RULE)
+_FIELD_RULES = (*(rule._replace(confirm=partial(_holds_number, rule)) for rule in _NUMBER_RULES), *PEOPLE_FIELD_RULES)
+
+# A label may be far from any digits, so landmarks have no gate, and only the commonest words.
+_RARE = (
+    'phone|telefo|teléfono|téléphone|mobile|ssn|social[ _]security|card[ _]?number|street|birth|dob'
+    f'|address[ _]?(?:line|1)|{NAME_LABELS}'
+)
+_COMMON = 'fullname|[e_-]mail|address|tel|cell|fax|card|电话|手机|電話|телефон'
+_NAME = rf"""(?<![A-Za-z_])(?i:(?:display_?)?name){LINK}\** ?["']?(?:[^\x00-@\[-\x7f]|\[)"""
+_NAME_IN_PARTS = r"""ame["']?:[\s{["']+(?:first|given)["':]"""
+_CONTACT = r'(?i:mail|phone|mobile|birth|dob)'
+_CONTACT_KEY = rf'{_CONTACT}[\w ]{{0,12}}+{LINK}'
+_CONTACT_TRIGGER = rf"""{_CONTACT}(?:[ _]?(?i:address|number|date|day))?s?(?:["'*]*:|=')"""
+
+PERSONAL_VOCABULARY = Vocabulary(
+    _FIELD_RULES,
+    (
+        *PREFIXES,
+        VALUE_HEADING,
+        label_landmark(_RARE, _COMMON, _FIELD_RULES),
+        pair_landmark(_RARE, _COMMON),
+        record_landmark(_NAME, rf'[\w -]{{0,16}}?{_CONTACT_KEY}', _CONTACT_TRIGGER),
+        record_landmark(_CONTACT_KEY, _NAME, _CONTACT_TRIGGER)._replace(before=0),
+        Rule(RECORD, _NAME_IN_PARTS, """(?:first|given)["':]""", before=40),
+        Rule(RECORD, r'\) (?:VALUES|values)'),
+    ),
+    '|'.join((phone_words.BEFORE.single_words, *sorted(phone_words.ADJACENT), 'e?mail|given|first')),
+)

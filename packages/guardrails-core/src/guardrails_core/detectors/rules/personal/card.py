@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from guardrails_core.detector import Field
-from guardrails_core.detectors.rule import FieldRule, Rule, Span
+from guardrails_core.detectors.rule import FieldRule, Label, Rule, Span
 from guardrails_core.detectors.rules.patterns import ascii_regex, text_behind
 from guardrails_core.detectors.rules.personal.context import (
     KEEP_LINE,
@@ -86,6 +85,7 @@ _ANY_GROUPING = (
     r'(?<!\+)(?<!\d\.)(?=\d[\d ._/\r\n-]{11})(?P<value>\d{1,19}+(?:(?:[ ._/-]|  | - |\r?\n)\d{1,19}+){0,18})'
     r'(?![A-Za-z0-9])'
 )
+_ON_ONE_LINE = _ANY_GROUPING.replace(r'|\r?\n', '').replace(r'\r\n', '')
 
 
 def _confirm_solid(match: re.Match[str]) -> bool:
@@ -142,7 +142,7 @@ def _confirm_named(match: re.Match[str]) -> bool | Span:
     return bool(number) and (match.start('value'), match.start('value') + len(number))
 
 
-def _confirm_card_field(text: str, field: Field) -> bool | Span:
+def _confirm_card_field(text: str, label: Label) -> bool | Span:
     match = ascii_regex(rf'\s{{0,8}}{_ANY_GROUPING}').match(text)
     if match is None or not (number := _leading_card(match['value'])):
         return False
@@ -167,8 +167,6 @@ CARD_RULES = (
         confirm=lambda match: _is_issued(compact(match[0])),
     ),
     _CARD_WORDS.then('credit_card', _ANY_GROUPING, _confirm_named),
-    Cue('card credit debit visa mastercard amex').following('credit_card', _ANY_GROUPING, _confirm_named),
+    Cue('card credit debit visa mastercard amex').following('credit_card', _ON_ONE_LINE, _confirm_named),
 )
-CARD_FIELD_RULE = FieldRule(
-    'credit_card', _CARD_WORDS.hint, _CARD_WORDS.labels, _confirm_card_field, _CARD_WORDS.labels
-)
+CARD_FIELD_RULE = FieldRule('credit_card', _CARD_WORDS.hint, _CARD_WORDS.labels, _confirm_card_field)

@@ -43,6 +43,7 @@ _OTHER_SUBJECTS = word_set("""
     policy passport license licence member routing transaction confirmation booking model address returned returns
 """)
 _WORD = r'[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])'
+_ANOTHER_FIELD = r"(?s)^s?'?:.*(?:\n *(?:- )*[\w-]+:|, '[\w-]+':)"  # In YAML or a repr.
 _SYNTAX = frozenset('"{}[]<>=|;_\t\\')
 
 
@@ -71,7 +72,11 @@ def tie(gap: str) -> Tie:
     if all(map(_is_linking, words)):
         return Tie.DIRECT
     # A closing preposition returns to the first subject: `call about the order on`.
-    if _SYNTAX.isdisjoint(gap) and (words[-1] in ('at', 'on', 'to') or _OTHER_SUBJECTS.isdisjoint(words)):
+    if (
+        _SYNTAX.isdisjoint(gap)
+        and not regex(_ANOTHER_FIELD).search(gap)
+        and (words[-1] in ('at', 'on', 'to') or _OTHER_SUBJECTS.isdisjoint(words))
+    ):
         return Tie.LOOSE
     return Tie.NONE
 
@@ -180,10 +185,17 @@ class Cue:
         return regex(self.hint).search(field.lower()) is not None and _labels(self.pattern, field)
 
     @cached_property
+    def single_words(self) -> str:
+        """A pattern for the lower case of those words that could be a key by themselves."""
+        words = (word.rstrip('*').lower() for word in (*self._words, *self._short.split('|')))
+        return '|'.join(sorted(word.replace('_', '.?') for word in words if word.replace('_', '').isalpha()))
+
+    @cached_property
     def hint(self) -> str:
         """A pattern for the longest part of each word that may label a field, whose punctuation is not read."""
         words = (word for word in (*self._words, *self._short.split('|')) if '.' not in word and '#' not in word)
-        return '|'.join(sorted({max(parts, key=len) for word in words if (parts := words_in(word))}))
+        parts = sorted({max(parts, key=len) for word in words if (parts := words_in(word))})
+        return '|'.join(rf'{part}(?:$|[^\da-f])' if part == 'cc' else part for part in parts)  # Hex ids are full of it.
 
 
 @lru_cache(maxsize=4096)

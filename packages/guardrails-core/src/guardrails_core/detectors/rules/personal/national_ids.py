@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
-from guardrails_core.detector import Field
-from guardrails_core.detectors.rule import FieldRule, Rule
+from guardrails_core.detectors.rule import FieldRule, Label, Rule
 from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.rules.personal.context import Cue, tie
 from guardrails_core.first_use import setting_up
@@ -51,7 +50,7 @@ class _NationalId(NamedTuple):
     def _confirm(self, match: re.Match[str]) -> bool:
         return bool(tie(match['gap'])) and self.is_valid(match['value'])
 
-    def _confirm_field(self, text: str, field: Field) -> bool:
+    def _confirm_field(self, text: str, label: Label) -> bool:
         return ascii_regex(self.plain_form).fullmatch(text.strip()) is not None and self.is_valid(text)
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from guardrails_core.detector import Field
-from guardrails_core.detectors.rule import FieldRule, Rule, Span
+from guardrails_core.detectors.rule import FieldRule, Label, Rule, Span
 from guardrails_core.detectors.rules.patterns import ascii_regex, text_behind
 from guardrails_core.detectors.rules.personal import phone_words as words
 from guardrails_core.detectors.rules.personal.context import (
@@ -274,7 +273,7 @@ def _names_phone(field: str) -> bool:
     return words.DEVICES.labels(field) or field.lower() == 'contact'
 
 
-def _confirm_field(text: str, field: Field) -> list[Span]:
+def _confirm_field(text: str, label: Label) -> list[Span]:
     match = ascii_regex(rf'\s{{0,8}}{_LIST}').match(text)
     return _listed(match) if match and not match['unit'] else []
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from guardrails_core.detector import Field
-from guardrails_core.detectors.rule import FieldRule, Rule
+from guardrails_core.detectors.rule import FieldRule, Label, Rule
 from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.detectors.rules.personal.context import KEEP_LINE, Cue, Tie, compact, is_labelled, tie
 
@@ -40,7 +39,7 @@ def _is_number(match: re.Match[str], closeness: Tie) -> bool:
     return closeness is Tie.DIRECT and is_long_enough and not ascii_regex(_DATE).fullmatch(match['value'])
 
 
-def _confirm_field(text: str, field: Field) -> bool:
+def _confirm_field(text: str, label: Label) -> bool:
     match = ascii_regex(_NUMBER).fullmatch(text.strip())
     # Held as an integer, a number loses its leading zeros.
     return match is not None and (_is_number(match, Tie.DIRECT) or (len(text) == 7 and text.isdigit()))
@@ -57,4 +56,4 @@ SSN_RULES = (
     _WORDS.then('us_ssn', _NUMBER, lambda match: _is_number(match, tie(match['gap']))),
     Cue('ssn social_security').following('us_ssn', _NUMBER, lambda match: _is_number(match, Tie.LOOSE)),
 )
-SSN_FIELD_RULE = FieldRule('us_ssn', _WORDS.hint, _WORDS.labels, _confirm_field, _WORDS.labels)
+SSN_FIELD_RULE = FieldRule('us_ssn', _WORDS.hint, _WORDS.labels, _confirm_field)

@@ -1,0 +1,116 @@
+"""Reads JSON, Python's reprs and whatever else nests lists and records in brackets."""
+
+from __future__ import annotations
+
+import re
+
+from guardrails_core.detectors.folding import fold
+from guardrails_core.detectors.readers.cursor import Cursor, Reading, Source
+from guardrails_core.detectors.readers.scope import Scalar, Scope
+
+_DEEPEST = 200
+_SPACE = r'(?:\s|\x1b\[[0-9;]{0,16}m)*+'
+_TOKEN = re.compile(
+    rf"""{_SPACE}(?:(?P<comma>,)|(?P<link>:|=>?)|(?P<closer>[\]}})])
+    |[bu]?(?:"(?P<double>(?:[^"\\\n]++|\\.)*+)(?:"|(?P<unclosed>))|'(?P<single>(?:[^'\\\n]++|\\.|'')*+)(?:'|(?P<open>)))
+    |(?P<rows>(?:VALUES|values)(?![\w:=,]))
+    |(?P<date>(?:datetime\.)?date(?:time)?\([\d, ]{{8,40}}\))
+    |(?P<opener>[\[{{]|(?:[\w.]{{1,48}}+)?\()
+    |(?P<bare>(?:[^\s,:=\[\]{{}}()"'\x1b;\\]++|\ (?=[\w(])|:(?=[\w/]))++)
+    |(?P<other>))""",
+    re.VERBOSE,
+)
+# Text is searched backwards, reversed, for the bracket that is open at the landmark.
+_REVERSED_TOKEN = re.compile(r""""(?:[^"\n]|"\\)*+"|'[^'\n]*+'|[\[\]{}()]""")
+_VARIABLE = re.compile(r'(?![A-Z][a-z]+$)[A-Za-z_$*&][\w.$]*')
+
+
+def read_brackets(cursor: Cursor) -> Reading[None]:
+    if (start := _start(cursor.behind(2048))) is not None:
+        cursor.at = cursor.landmark - start
+        yield from read_entries(cursor, Scope(cursor.labeller()))
+
+
+def _start(behind: str) -> int | None:
+    """How far back the list or record around the landmark opens, or else the landmark's own key."""
+    backwards = behind[::-1]
+    own = re.match(r"""[^"'\n]{0,128}["'](?:[bu]?\s*(?:[,\[{(:=]|\Z)|\n)|[\w.-]*""", backwards)
+    assert own
+    size = max(own[0].find('"'), own[0].find("'")) + 1 or own.end()
+    start, depth = None, 0
+    for token in _REVERSED_TOKEN.finditer(backwards, size):
+        if token[0] in ']})':
+            depth += 1
+        elif token[0] in '[{(' and (depth := depth - 1) < 0:
+            if start is not None:
+                return token.end() + _key_before(backwards, token.end()) if token[0] == '[' else start
+            start, depth = token.end() + _key_before(backwards, token.end()), 0
+            # A record or a tuple may describe one column of a table, so the list around it counts too.
+            if token[0] == '[' or not re.match(r'\s*[,\[]', backwards[token.end() : token.end() + 64]):
+                return start
+    return size if start is None else start
+
+
+def _key_before(backwards: str, position: int) -> int:
+    """The length of the key, or of the name of a class or a function, before an opening bracket."""
+    key = re.match(r"""\s?:(?:"[^"\n]*"|'[^'\n]*'|\w+)|=\w+|[\w.]+""", backwards[position : position + 80])
+    return key.end() if key else 0
+
+
+def read_entries(cursor: Cursor, scope: Scope, key: str | None = None, *, only_one: bool = False) -> Reading[None]:
+    """Reads on from the cursor, to the first thing that is not data or the end of what bears on the landmark.
+
+    A scalar counts only once a comma or a bracket follows it, so that no part of an expression is taken for one.
+    """
+    depth, value, previous = 0, None, 'comma'
+    calls: list[bool] = []  # For each open bracket, whether it follows a name.
+    while True:
+        cursor.hold_for(scope)
+        if value:
+            cursor.held = min(cursor.held or 0, value.place)
+        while not (token := cursor.peek(_TOKEN)):
+            yield
+        kind, base = token.lastgroup, cursor.source.base
+        is_due = previous in ('comma', 'link', 'opener')  # Whether a value may come next.
+        if kind == 'link' and value:
+            key, value = fold(value.text), None
+        elif kind in ('comma', 'closer'):
+            if value and not (key is None and calls and calls[-1]):  # A function's arguments have no labels.
+                scope.add(key, value)
+            key = value = None
+            if kind == 'closer':
+                if not depth:
+                    return
+                # Source code leaves a comma after the last item of a list of names.
+                scope, depth = scope.close(may_be_pair=previous != 'comma') or scope, depth - 1
+                calls.pop()
+            if not depth and (only_one or (cursor.at > cursor.landmark and not scope.is_busy)):
+                cursor.at = base + token.end()
+                return
+        elif kind == 'opener' and is_due and depth < _DEEPEST:
+            scope, key, depth = scope.open(key), None, depth + 1
+            calls.append(len(token['opener']) > 1)
+        elif kind == 'rows' and previous == 'closer':
+            kind = 'comma'
+        elif kind in ('double', 'single', 'date', 'bare') and is_due:
+            text = token[kind]
+            value = Scalar(
+                text, base + token.start(kind), kind == 'bare' and not only_one and bool(_VARIABLE.fullmatch(text))
+            )
+            if text[:2] in ('{"', '["', "{'", "['"):
+                _read_inside(cursor, value)
+        else:
+            if value and key is not None and (kind == 'other' or '\n' in token[0]):
+                scope.add(key, value)
+            return
+        cursor.at, previous = base + token.end(), kind or ''
+
+
+def _read_inside(cursor: Cursor, value: Scalar) -> None:
+    """A string that holds JSON or a repr, in the other kind of quotes."""
+    outer = cursor.source
+    source = Source(outer.finder, outer.depth, value.text, value.place, True, outer.found)
+    inner = Cursor(source, max(value.place, cursor.landmark), value.place)
+    inner.at = value.place
+    for _ in read_entries(inner, Scope(inner.labeller()), only_one=True):
+        pass

@@ -1,0 +1,253 @@
+"""Which label a value has. Readers tell a `Scope` what a list or a record holds, and it asks about each pair."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from guardrails_core.detectors.rule import Label, Link
+from guardrails_core.detectors.rules.looks import words_of
+from guardrails_core.detectors.rules.patterns import regex, word_set
+from guardrails_core.detectors.rules.personal.people import BARE_NAMES, CONTACT_WORDS, PERSON
+
+_LONGEST_LABEL = 128
+_MOST_COLUMNS = 2000
+
+Awaited = Literal['value', 'person']
+
+
+class Scalar(NamedTuple):
+    text: str
+    place: Any
+    """Where the reader found it."""
+    may_be_code: bool = False
+    """Whether a variable could stand there."""
+
+
+class Role(NamedTuple):
+    """What a key says about the other fields of its record."""
+
+    names: bool
+    """Its value is the label of the record's `value`."""
+    awaits: Awaited | None
+    """It holds a value that a sibling may name, or a name that is a person's if a sibling `is_contact`."""
+    is_contact: bool
+    wraps: Link | None
+    """It holds the very thing that its parent's label describes, as surely as this link says."""
+    is_header: bool
+    """It lists the headings of the rows beside it."""
+
+
+_NAMING = word_set(
+    'name key label field type kind variable var env header param parameter attribute property setting option title id'
+)
+_VALUES = word_set('value values val default')
+_WRAPPERS = word_set('value values val s n b ss ns root plaintext')
+_WEAK_WRAPPERS = word_set('text string data content raw plain default current new old items l')
+_HEADERS = word_set('columns column cols header headers headings fields fieldnames keys schema description meta')
+
+
+@lru_cache(maxsize=4096)
+def role_of(key: str) -> Role:
+    words = [word for word in words_of(key[-_LONGEST_LABEL:]) if not word.isdigit()] or ['']
+    name, last = ' '.join(words), words[-1]
+    is_wrapper = name in _WRAPPERS or name in ('string value', 'secret value')
+    return Role(
+        names=last in _NAMING,
+        awaits='value' if last in _VALUES or name == 'number' else 'person' if name in BARE_NAMES else None,
+        is_contact=regex(rf'(?:{CONTACT_WORDS})(?: ?(?:address|number|no|date))?(?:e?s)?$').search(name) is not None,
+        wraps='pair' if is_wrapper else 'guess' if name in _WEAK_WRAPPERS else None,
+        is_header=last in _HEADERS or words[0] == 'column',
+    )
+
+
+class Labeller(NamedTuple):
+    """What the scopes of one reading share."""
+
+    label_of: Callable[[str], str | None]
+    """A key as the field rules know it, in the singular, or `None` if it concerns none of them."""
+    ask: Callable[[Scalar, Label], None]
+
+    def is_header(self, headings: Sequence[str]) -> bool:
+        """Whether a value under these headings may be a finding."""
+        roles = list(map(role_of, headings))
+        awaited = {role.awaits for role in roles}
+        return (
+            any(map(self.label_of, headings))
+            or ('value' in awaited and any(role.names for role in roles))
+            or ('person' in awaited and any(role.is_contact for role in roles))
+        )
+
+
+class Scope:
+    """One list or record that is being read. An item of a list has the key `None`.
+
+    A value's own key is left to the reader, since in text the pattern rules know that pair in far more syntaxes.
+    """
+
+    def __init__(self, labeller: Labeller, parent: Scope | None = None, key: str | None = None) -> None:
+        self.parent = parent
+        self.columns: Sequence[str] | None = None
+        """The headings of the rows in it."""
+        self._labeller = labeller
+        self.key = key
+        self._label: str | None = None  # What describes it as a whole.
+        self._row: Sequence[str] = ()  # The headings of its own items.
+        self._count = 0
+        self._headings: list[str] | None = None  # Its items so far, while it may be a header.
+        self._previous = ''
+        self._second: tuple[Scalar, str] | None = None  # A pair's value and label, if no third item follows.
+        self._names: dict[str, str] = {}  # The fields that may name its value.
+        self._resolved: dict[Awaited, str] = {}  # The labels that its fields have given to their siblings.
+        self._waiting: dict[Awaited, list[Scalar]] = {}  # What such a label would bear on, if it is still to come.
+
+    def add(self, key: str | None, value: Scalar) -> None:
+        if key is not None:
+            self._add_field(key, value)
+            return
+        if self._count < len(self._row):
+            self.add_cell(self._row[self._count], value)
+        self._add_item(value)
+
+    def add_cell(self, heading: str, value: Scalar, link: Link = 'cell') -> None:
+        if label := self._labeller.label_of(heading):
+            # Under the first heading of a "header" of two may stand the names of further pairs.
+            self._ask(value, label, 'item' if len(self._row) == 2 and not self._count else link)
+        self._add_field(heading, value)
+
+    def open(self, key: str | None) -> Scope:
+        """The scope of a list or a record in this one."""
+        if key is None and self._count < len(self._row):
+            key = self._row[self._count]
+        child = Scope(self._labeller, self, key)
+        if key is None:
+            child._label, child._row = self._label, self.columns or ()
+            child._headings = None if self.columns else []
+        else:
+            role = role_of(key)
+            child._label = self._labeller.label_of(key)
+            if not child._label and role.wraps:
+                child._label = self._label
+            if role.is_contact:
+                self._resolve('person', PERSON)
+            child._headings = [] if role.is_header else None
+            child.columns = None if role.is_header or self._row else self.columns
+        self._count, self._previous, self._second = self._count + 1, '', None
+        return child
+
+    def close(self, *, may_be_pair: bool = True) -> Scope | None:
+        """Gives the scope around it."""
+        parent, headings = self.parent, self._headings
+        first = self._previous if self._count == 1 else headings[0] if headings else ''
+        if self._second and may_be_pair:
+            self._ask(*self._second, 'neighbour')
+        if parent is None:
+            return None
+        if self.key is None and parent._headings is not None:  # It may describe one column.
+            parent._note_heading(next((text for key, text in self._names.items() if 'name' in key.lower()), first))
+        if headings and self._labeller.is_header(headings):
+            parent.columns = headings
+        elif self.columns and self.key and role_of(self.key).is_header and not headings:
+            parent.columns = self.columns
+        return parent
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self._label or (self.key and role_of(self.key).awaits))
+
+    @property
+    def is_header(self) -> bool:
+        return self.key is not None and self._headings is not None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether what was read of it, or of the scopes around it, bears on what follows."""
+        own = self._label or self.columns or self._headings or self._resolved or self._waiting
+        return bool(own or (self.parent and self.parent.is_busy))
+
+    def undecided(self) -> Iterator[Scalar]:
+        """Values in it and around it that may yet get a label, in order for each kind of label."""
+        scope: Scope | None = self
+        while scope:
+            if scope._second:
+                yield scope._second[0]
+            for waiting in scope._waiting.values():
+                yield from waiting
+            scope = scope.parent
+
+    def forget(self, is_old: Callable[[Scalar], bool]) -> None:
+        """Give up on undecided values, so that a stream can show them."""
+        for waiting in self._waiting.values():
+            while waiting and is_old(waiting[0]):
+                del waiting[0]
+        if self.parent:
+            self.parent.forget(is_old)
+
+    def _add_item(self, value: Scalar) -> None:
+        previous, self._second = self._previous, None
+        if self._label:
+            self._ask(value, self._label, 'item')
+        if self.parent and self.key and (awaited := role_of(self.key).awaits):
+            self.parent._await(awaited, value)
+        if previous[:1] == '-' and ' ' not in previous and '=' not in previous:
+            if value.text[:1] != '-' and (label := self._labeller.label_of(previous)):
+                self._ask(value, label, 'pair')
+        elif (
+            self._count == 1
+            and not self._label
+            and 0 < len(previous.split()) < 4
+            and (label := self._labeller.label_of(previous))
+        ):
+            self._second = value, label
+        if self._headings is not None:
+            self._note_heading(value.text)
+        self._count, self._previous = self._count + 1, value.text
+
+    def _note_heading(self, text: str) -> None:
+        if self._headings is not None:
+            self._headings.append(text)
+            # A row of data starts with an id, as often as not.
+            if len(self._headings) > _MOST_COLUMNS or self._headings[0].isdigit():
+                self._headings = None
+
+    def _add_field(self, key: str, value: Scalar) -> None:
+        role = role_of(key)
+        if self._label or self.key:
+            self._add_part(key, role, value)
+        if role.names:
+            if key in self._names:  # The next record, with nothing to part it from the last.
+                self._names, self._resolved, self._waiting = {}, {}, {}
+            self._names[key] = value.text
+            if 'value' not in self._resolved and (label := self._labeller.label_of(value.text)):
+                self._resolve('value', label)
+        if role.is_contact and regex(r'@|\d\d|\[redacted:').search(value.text):
+            self._resolve('person', PERSON)
+        if role.awaits:
+            self._await(role.awaits, value)
+
+    def _add_part(self, key: str, role: Role, value: Scalar) -> None:
+        """A field of a record that has a label as a whole."""
+        label = self._label
+        if label and role.wraps:
+            self._ask(value, label, role.wraps)
+            return
+        if label and self.key and self.key.lower().endswith('s'):
+            self._labeller.ask(value, Label(label, 'member', key))
+        owner = label or (self.key if self.key and role_of(self.key).awaits == 'person' else None)
+        if owner and (whole := self._labeller.label_of(f'{owner} {key}')):
+            self._ask(value, whole, 'part')
+
+    def _await(self, role: Awaited, value: Scalar) -> None:
+        if label := self._resolved.get(role):
+            self._ask(value, label, 'pair')
+        elif role == 'value' or self._labeller.label_of(PERSON):
+            self._waiting.setdefault(role, []).append(value)
+
+    def _resolve(self, role: Awaited, label: str) -> None:
+        self._resolved[role] = label
+        for value in self._waiting.pop(role, ()):
+            self._ask(value, label, 'pair')
+
+    def _ask(self, value: Scalar, label: str, link: Link) -> None:
+        self._labeller.ask(value, Label(label, 'code' if value.may_be_code else link))

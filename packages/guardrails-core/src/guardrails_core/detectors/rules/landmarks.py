@@ -1,0 +1,125 @@
+"""Rules that find nothing themselves, but say where a reader should start.
+
+A landmark is where its group `value` begins. A stream holds back from there, and no reader finds anything before it.
+Every text pays for the triggers here. Hyperscan is quick with one that ends in a literal and has no open repeat.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+
+from guardrails_core.detectors.rule import FieldRule, Rule
+from guardrails_core.detectors.rules.patterns import keep_behind, regex, text_behind
+
+LABEL, RECORD, PREFIX = 'landmark: label', 'landmark: record', 'landmark: prefix'
+
+SEPARATORS = '\t,;|│┃║，^~\x01\x1f'
+
+_NUMBER = r'\d{1,7}+'
+_FILE = r'[A-Za-z./_~][\w./\\@+-]{0,160}?'
+_MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -])|-(?=  |- )|>(?!>>)|@@(?= )'
+_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|{_NUMBER}:(?!\d\d[:\s])'
+_IN_FILE = rf'{_FILE}:{_NUMBER}:'
+OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
+ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+> ]|@@'
+"""Also those that say little by themselves, such as the space before a diff's line of context."""
+
+_LINE_START = rf'(?<![^\n]){keep_behind(64)}'
+PREFIXES = (
+    Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})', '^[-+>@]'),
+    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \|)|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', before=16),
+    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[a-z]:[1-9]', before=160),
+)
+
+_VALUE_HEADING = r'(?:[,;\t]"?|\| )(?:[Vv]alue|VALUE)(?:"?[,;\t\r\n]| +\|)'
+VALUE_HEADING = Rule(LABEL, _VALUE_HEADING, _VALUE_HEADING, before=40)
+"""In a table of settings, the labels are in the rows."""
+
+_BEHIND = 96
+_TAIL = r"""[\w.-]{0,24}+(?:(?: ?[(#/-] ?| )\w{1,16}+){0,3}(?:(?<=\w)\)(?!:))?[?*`]{0,2}"""
+_BRACKET = r"""["']?(?:: ?[\[{]|: [A-Z]\w{0,24}\(|: \(["'\d]|=[\[{(]["'\d{]|=[A-Z]\w{0,24}\(\w{1,24}=)"""
+_ENDINGS = {
+    'quoted': r"""["']:? ?[,\])}\r\n]|"[;\t|]""",
+    'bracket': _BRACKET,
+    'block': r': ?(?:[\r\n]|# )',
+    'cell': rf' {{0,2}}[{SEPARATORS}](?! )| {{0,2}}[|│┃║]',
+    'spaced': r'[,;] |[\]}]',
+    'aligned': '  ',
+    'last': r' ?[\r\n]',
+}
+# What may come before the label on its line, where the ending alone is common in code and prose.
+_YAML_LEAD = r'[ \t]*(?:- +)*(?:[\w-]+: +|- +)'
+_WORDS_LEAD = r'\W?(?:[\w.]+(?: \w+)?[,;] )*(?:\w+ )?\w*'
+_LEADS = {
+    'block': r'[ \t]*(?:[-*] +)*(?:[\w./$-]*|[A-Z][\w ]{0,24})',
+    'spaced': rf'(?:{_YAML_LEAD})?[\[{{].*|{_WORDS_LEAD}',
+    'aligned': r'[\w .#/()%|│┃-]*',
+    'last': rf'{_YAML_LEAD}[\w./-]*|.*(?:[{SEPARATORS}](?! )|\|)[^,;]*|{_WORDS_LEAD}|[\w ]*\w  [\w ]*|  [\w ]*\w \w*',
+}
+# The endings again, short enough for a trigger.
+_SYNTAX = r"""["'][,\])\r\n;\t|]|["']?: ?[\[{\r\n]|=[\[{]["']|[\t\r\n;]|,[^ ]| ?[|│]|  \w"""
+_OWN_TEXT = rf"""(?:[^"'{SEPARATORS}\r({{\[= ]|(?<=s)'| (?![ :-]))*"""  # Read in reverse.
+
+LINK = r"""(?:["'*]{0,2}: ?|=(?=['"]))"""
+# Further fields of one record: the rest of a line, and the next lines that have keys.
+_REST = r'(?:[^\n{}]|\{[^\n{}]{0,256}+\}){0,400}?'
+_LINE_OPENING = r"""\n[ \t]{0,32}+(?>(?:[-*] )?["'*]{0,2}[\w-]{1,32}+(?: \w{1,16}+){0,2}["']?:|- |[\]}"])"""
+_FIELDS = rf'{_REST}(?:{_LINE_OPENING}{_REST}){{0,12}}?'
+_NEXT_KEY = r"""(?:, ?|\n[ \t]{0,32}+(?:[-*] )?)["'*]{0,2}"""
+
+
+@lru_cache(maxsize=8)
+def label_finder(rules: tuple[FieldRule, ...]) -> Callable[[str], str | None]:
+    """A function that gives a key as these rules know it, or `None` if it concerns none of them."""
+    hints = '|'.join(rule.hint for rule in rules) or '(?!)'
+
+    @lru_cache(maxsize=4096)
+    def short_label(key: str) -> str | None:
+        if '[redacted:' in key or not regex(hints).search(key.lower()):
+            return None
+        # `api_keys` and `phone_list` hold what `api_key` and `phone` do, and `Password (new)` what `Password` does.
+        plain = regex(r'(?i)(?<=[a-rt-z])s$|(?<=ss)es$|[_ -]?list$| ?\(.*\)$').sub('', key)
+        return next((form for form in (plain, key) if any(rule.applies(form) for rule in rules)), None)
+
+    return lambda key: short_label(key) if len(key) <= 128 else None
+
+
+def label_landmark(rare: str, common: str, rules: Sequence[FieldRule]) -> Rule:
+    """Where a label with one of these words is a heading, a string of its own, or the key of a list or a record.
+
+    A `common` word counts only at the end of its label.
+    """
+    endings = '|'.join(f'(?P<{kind}>{ending})' for kind, ending in _ENDINGS.items())
+    words = rf'(?i:{rare}){keep_behind(_BEHIND + 16)}{_TAIL}|(?i:{common})s?'
+    trigger = rf'(?i:{rare})|(?i:{common})s?(?:{_SYNTAX})|[_-](?i:{common})[,\]}}]'
+    return Rule(
+        LABEL, f'(?P<label>{words})(?P<value>{endings})', trigger, 1, partial(_is_label, label_finder(tuple(rules)))
+    )
+
+
+def _is_label(label_of: Callable[[str], str | None], match: re.Match[str]) -> bool:
+    line = text_behind(match, _BEHIND).rpartition('\n')[2].rpartition('\r')[2]
+    if (opening := max(line.rfind(': "'), line.rfind(':"') - 1, line.rfind(": '"))) >= 0 and not match['quoted']:
+        line = regex(f'^(?:{OPENING_PREFIX})').sub('', line[opening + 3 :])  # The first line of a text in a string.
+    lead = next((lead for kind, lead in _LEADS.items() if match[kind] is not None), None)
+    if lead and not regex(lead).fullmatch(line):
+        return False
+    own = regex(_OWN_TEXT).match(line[::-1])[0][::-1] + match['label']  # type: ignore[index]
+    # An email is no label, but says that a `name` beside it is one.
+    if own.count(' ') < 10 and (label_of(own.lstrip()) or own.lower().endswith('mail')):
+        return True
+    return '  ' in line and any(map(label_of, own.split()))  # A data frame may leave one space between headings.
+
+
+def record_landmark(first: str, second: str, trigger: str) -> Rule:
+    """Where a field that matches `first` has one that matches `second` after it, in the same record."""
+    return Rule(RECORD, rf'(?P<value>{first}){_FIELDS}{_NEXT_KEY}(?:{second})', trigger, before=400)
+
+
+def pair_landmark(rare: str, common: str) -> Rule:
+    """Where a record gives its value first, and then a name with one of these words."""
+    word = rf"""(?i:{rare})|(?i:{common})(?:["'}}\r\n]|\Z)"""
+    name = rf"""\w{{0,16}}?(?i:name|key|type|label|field){LINK}["']?[\w./ -]{{0,64}}?(?:{word})"""
+    return record_landmark(rf'(?i:value){LINK}', name, word)

@@ -1,0 +1,194 @@
+"""People's names, street addresses and birth dates. No form tells them from other text, so each needs a label."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from guardrails_core.detectors.rule import FieldRule, Label, Rule, Span
+from guardrails_core.detectors.rules.looks import words_of
+from guardrails_core.detectors.rules.patterns import keep_behind, regex, text_behind, word_set
+
+PERSON = 'person name'
+"""The label that a bare `name` gets in a record that also says how to reach someone."""
+BARE_NAMES = frozenset(['name', 'names', 'display name', 'displayname', 'nombre', 'nome', 'nom', 'naam'])
+CONTACT_WORDS = r'mail|phone|mobile|\btel|telefon|birth|birthday|\bdob|correo|courriel'
+
+_PARTS = 'first|last|given|family|middle|maiden'
+_PEOPLE = (
+    'real|legal|person|customer|patient|employee|contact|guest|student|passenger|recipient|holder|applicant'
+    '|candidate|buyer|spouse|beneficiary|billing|shipping'
+)
+_NAME_WORDS = (
+    'surname|forename|vorname|nachname|familienname|pr[eé]nom|apellido|cognome|sobrenome|voornaam|achternaam'
+    '|фамилия|姓名|氏名'
+)
+# In one lower-case word, `fullname` is mostly that of a file or a module.
+NAME_LABELS = rf'(?:{_PARTS}|{_PEOPLE})[ _.-]?name|full(?:[ _-]n|(?-i:N))ame|{_NAME_WORDS}'
+_NAME_LABEL = (
+    rf'(?:^| )(?:(?:{_PARTS}|full|{_PEOPLE}) ?name|{_NAME_WORDS}'
+    rf'|name (?:{_PARTS}|full|on card)|nom de famille)(?: \d)?$'
+)
+_ADDRESS_WORDS = (
+    'street|address|addr|stra(?:ss|ß)e|adresse|anschrift|direcci[oó]n|endere[cç]o|indirizzo|адрес|地址|住所'
+)
+_ADDRESS_LABEL = rf'(?:^| )(?:street|home|postal)?(?:{_ADDRESS_WORDS})(?: ?(?:line|name|full|formatted))?(?: \d)?$'
+_BIRTH_WORDS = 'birth|geburts|geboorte|naissance|nacimiento|nascimento|nascita|рождения|出生|生年月日|生日'
+_BIRTH_LABEL = (
+    rf'(?:^| )(?:dob|d o b|born(?: on)?|(?:dateof)?(?:{_BIRTH_WORDS}) ?(?:date|day|datum|tag|日期)?)(?: date)?$'
+)
+
+# What stands after these labels in code, schemas, forms, headers and translations.
+_NOT_NAMES = word_set("""
+    name names first last given family middle maiden full surname forename firstname lastname fullname initial
+    string str text char varchar character varying optional required none null nil undefined unknown true false yes no
+    any object field type value label title column array list number integer int boolean bool date empty blank default
+    enter your the please must invalid missing not is of and or asc desc n/a na tbd redacted anonymous
+    email e-mail phone mobile address street city country state zip age gender role status id company department team
+    job password user username customer contact account admin support sales info service services system bot test
+    inc ltd llc gmbh corp corporation co plc sa ag bv group bank university foundation project app api server store shop
+    vorname nachname familienname prénom prenom nom famille nombre apellido apellidos nome cognome sobrenome apelido
+    voornaam achternaam naam förnamn efternamn fornavn efternavn etternavn etunimi sukunimi imię nazwisko jméno příjmení
+    meno priezvisko keresztnév vezetéknév név prenume nume ime prezime priimek vardas pavardė vārds uzvārds eesnimi
+    perekonnanimi perenimi ad adı soyad soyadı isim soyisim nama tên họ cognom cognoms izena abizena emri mbiemri
+    имя фамилия ім'я імʼя прізвище име презиме фамилно όνομα επώνυμο επίθετο
+""")
+_NAME_IN_OTHER_SCRIPTS = '^[姓名氏字前称稱全]+$|이름|^성명?$|اسم|نام|שם|नाम|ชื่อ|นามสกุล|নাম|பெயர்'
+_PARTICLES = word_set('van von der den de del della di da dos das do du la le bin binti ibn al el ten ter zu y e')
+_NAME_WORD = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff])++(?:['’.-][^\W\d_]++)*+\.?"
+_CAMEL_CASE = r'^(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z]*[a-z][A-Z]|[a-z]{2}\.[A-Za-z]'
+
+_STREET_KINDS = (
+    r'(?i)\b(?:st|street|rd|road|ave|avenue|lane|ln|drive|dr|way|blvd|boulevard|court|ct|place|square|terrace|close'
+    r'|crescent|highway|parkway|apt|apartment|suite|flat|unit|box|rue|via|calle|avenida|rua|ul|ул|улица)\b'
+    r'|(?:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|laan|gatan|vägen|vej|gade|katu)(?!\w)'
+)
+_HOUSE_AND_STREET = (
+    r'(?:^|, )\d{1,6}[A-Za-z]?(?:[-/]\d{1,4})?,? [^\W\d_a-z][^\W\d_]|^[^\W\d_a-z][^\d,]{3,40},? \d{1,4}[a-z]?(?:,|$)'
+)
+_NOT_IN_ADDRESS = (
+    r'(?i)[{}<>=$%@_\\|\[\]]|::|://|\w\(|0x|\d\.\d+\.\d|\be\.g\b'
+    r'|\b(?:address|adresse|line|bytes?|bits?|characters|port|ipv\d|must|should|the|is|not|enter)\b(?! (?-i:[A-Z]))'
+)
+_YEAR, _MONTH = r'(?:1[89]|20)\d\d', r'[^\W\d_]{3,10}\.?'
+_DATE = (
+    rf'{_YEAR}[-/.年] ?\d\d?[-/.月] ?\d\d?日?(?:[T ]\d\d:\d\d(?::[\d.]+)?(?:Z|[+-]\d\d:?\d\d)?)?'
+    rf'|\d\d?[-/.] ?\d\d?[-/.] ?(?:{_YEAR}|\d\d)|{_YEAR}[01]\d[0-3]\d'
+    rf'|\d\d?(?:st|nd|rd|th|er|\.)?[ -](?:of |de )?{_MONTH},?[ -](?:de )?(?:{_YEAR}|\d\d)'
+    rf'|{_MONTH} \d\d?(?:st|nd|rd|th)?,? {_YEAR}|(?:datetime\.)?date(?:time)?\({_YEAR}[\d, ]+\)'
+)
+
+
+def _has_form(form: str, label: str) -> bool:
+    words = words_of(label.lower() if label.isupper() else label)
+    return regex(form).search(' '.join(words)) is not None
+
+
+def _names_address(label: str) -> bool:
+    is_other = regex(r'(?i)^\d+ |mail(?!ing)|\bip|ip_|mac|web|server|host|remote|wallet|memory').search(label)
+    return _has_form(_ADDRESS_LABEL, label) and not is_other
+
+
+def _whole(text: str) -> Span:
+    return len(text) - len(text.lstrip()), len(text.rstrip())
+
+
+def _is_name(text: str, label: Label) -> bool | Span:
+    # YAML writes é as \xE9.
+    words = regex(r'\\x([C-F][0-9A-F])').sub(lambda code: chr(int(code[1], 16)), text).replace(',', ' ').split()
+    if label.link in ('code', 'member') or not 0 < len(words) < 7 or len(text) > 80:
+        return False
+    if not all(map(regex(_NAME_WORD).fullmatch, words)) or regex(_NAME_IN_OTHER_SCRIPTS).search(text):
+        return False
+    if any(word.lower().rstrip('.') in _NOT_NAMES or regex(_CAMEL_CASE).search(word) for word in words):
+        return False
+    # People type their names in lower case too, but so are columns, variables and accounts named.
+    is_typed = label.link in ('field', 'cell') and label.name != PERSON and len(words) < 4
+    is_capitalised = all(not word[0].islower() or word in _PARTICLES or word[1:2] in "'’" for word in words)
+    return (is_typed or (is_capitalised and not text.islower())) and _whole(text)
+
+
+def _is_address(text: str, label: Label) -> bool | Span:
+    if label.link in ('code', 'member') or len(text) > 200 or regex(_NOT_IN_ADDRESS).search(text):
+        return False
+    has_number, has_kind = regex(r'\d').search(text), regex(_STREET_KINDS).search(text)
+    if has_number and (regex(_HOUSE_AND_STREET).search(text.strip()) or regex(r'[市区區路街町丁号號]').search(text)):
+        return _whole(text)
+    is_street = 'str' in label.name.lower() and text[:1].isupper() and has_kind and has_kind.start() > 0
+    return bool(has_kind and ' ' in text.strip() if has_number else is_street) and _whole(text)
+
+
+def _is_birth_date(text: str, label: Label) -> bool | Span:
+    date = regex(rf'\s*({_DATE})(?![\w-])').match(text)
+    return date is not None and label.link != 'member' and date.span(1)
+
+
+_NAME = FieldRule(
+    'person_name',
+    f'{NAME_LABELS}|fullname|name.?(?:{_PARTS}|full|on)|famille',
+    partial(_has_form, _NAME_LABEL),
+    _is_name,
+)
+_ADDRESS = FieldRule('street_address', _ADDRESS_WORDS, _names_address, _is_address)
+_BIRTH_DATE = FieldRule(
+    'birth_date', rf'dob|d\.o\.b|born|{_BIRTH_WORDS}', partial(_has_form, _BIRTH_LABEL), _is_birth_date
+)
+PEOPLE_FIELD_RULES = (_NAME, _ADDRESS, _BIRTH_DATE)
+
+_BEHIND = 40
+_LINK = r"""(?:["']|\*\*)? ?(?P<operator>=>|[:=]|>|is(?= ))(?:\*\*)?[ \t]{0,24}+"""
+_VALUE = (
+    r"""(?P<value>"[^"\n]{1,200}+"|'[^'\n]{1,200}+'"""
+    r"""|(?:datetime\.)?date(?:time)?\([\d, ]{8,40}\)|[^\s"'<>|;&{}\[\]()][^\r\n\t"<>|;&{}\[\]()=]{0,200}+)"""
+)
+
+
+def _labelled(rule: FieldRule, match: re.Match[str]) -> bool | Span:
+    """Reads one `label: value` in running text."""
+    name = regex(r'[\w-]*\Z').search(text_behind(match, _BEHIND))[0] + match['name']  # type: ignore[index]
+    if not rule.applies(name):
+        return False
+    text, start = match['value'], match.start('value')
+    if text[0] in '"\'':
+        answer, start = rule.confirm(text[1:-1], Label(name, 'pair')), start + 1
+    elif rule is _BIRTH_DATE:
+        answer = rule.confirm(text, Label(name, 'pair'))
+    elif match['operator'] in ('=>', 'is') or match['next'] in ('(', '[', '{') or ' = ' in match[0]:
+        return False  # An expression, or a sentence about the field.
+    else:
+        # A bare value runs on to the next label or the end of its sentence, and a name to a comma too.
+        end = r',? \w+(?: \w+)?: |, \w+$' if match['next'] == '=' or ': ' in text else r'$'
+        text = regex(rf'{end}|(?<=\w{{4}})\. |  | #| - |,\s*$' + (r'|, (?![A-Z]\w+$)' if rule is _NAME else '')).split(
+            text
+        )[0]
+        answer = rule.confirm(regex(r'(?<=\w{3})\.$').sub('', text), Label(name, 'pair'))
+    return isinstance(answer, tuple) and (start + answer[0], start + answer[1])
+
+
+def _rule(rule: FieldRule, words: str, trigger: str, about: str) -> Rule:
+    ending = r'(?:[ _-]?(?i:line|date|day|datum|tag|address|日期))?(?:[ _-]?\d)?s?'
+    pattern = rf'(?P<name>(?i:{words}){keep_behind(_BEHIND + 24)}{ending}){_LINK}{_VALUE}(?=(?P<next>[^\r\n]?))'
+    return Rule(rule.name, pattern, trigger, 24, partial(_labelled, rule), about=about)
+
+
+PEOPLE_RULES = (
+    _rule(
+        _NAME,
+        f'{NAME_LABELS}|fullname',
+        f"""(?i:{NAME_LABELS}|fullname)(?:["'*:=>]| = ["']| : | is )""",
+        "A person's name under a label such as `first_name`, or under `name` beside an email, a phone or a birth date",
+    ),
+    _rule(
+        _ADDRESS,
+        _ADDRESS_WORDS,
+        r"""(?i:street|stra(?:ss|ß)e|anschrift|adresse|direcci|endere|indirizzo)|地址[:"]|住所"""
+        r"""|(?i:addr(?:ess)?[ _-]?(?:line)?[ _-]?)\d?["'*]* ?(?:[:>][*> ]*["']?|=["']?|= ["'])[\dA-Z]""",
+        'A street address under a label such as `address` or `street`',
+    ),
+    _rule(
+        _BIRTH_DATE,
+        rf'{_BIRTH_WORDS}|dob|d\.o\.b\.?|born',
+        rf"""(?i:{_BIRTH_WORDS}|dob|d\.o\.b|born["']?:)""",
+        'A date under a label such as `date_of_birth` or `dob`',
+    ),
+)

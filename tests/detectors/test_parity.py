@@ -1,0 +1,196 @@
+"""The same data is as clean in one form as in another: as a value, JSON, a repr or YAML, whole or streamed."""
+
+import ast
+import json
+import random
+
+import pytest
+import yaml
+
+from guardrails_core.detectors import redact_personal_data, redact_secrets, secret_data
+from tests.detectors import credential_samples, personal_samples
+from tests.detectors.engine_helpers import PEM_BEGIN, PEM_END, blanked, chunked, cleaned, fake, streamed, unmarked
+
+BOTH = redact_secrets, redact_personal_data
+WRITERS = {
+    'json': (json.dumps, json.loads),
+    'compact': (lambda value: json.dumps(value, separators=(',', ':'), ensure_ascii=False), json.loads),
+    'indented': (lambda value: json.dumps(value, indent=2), json.loads),
+    'json in json': (
+        lambda value: json.dumps({'body': json.dumps(value)}),
+        lambda text: json.loads(json.loads(text)['body']),
+    ),
+    'repr': (repr, ast.literal_eval),
+    'yaml': (lambda value: yaml.safe_dump(value, sort_keys=False, allow_unicode=True), None),
+    'flow yaml': (lambda value: yaml.safe_dump(value, sort_keys=False, default_flow_style=None, width=999), None),
+}
+# Labels, and values that are findings only under them.
+LABELLED = [
+    (['password', 'MAIL_PASSWORD', 'dbPassword', 'Passwort'], ['Otter-Lamp-57', 'tulips-in-may', fake(14)]),
+    (['api_key', 'X-Api-Key', 'client_secret', 'ACCESS_TOKEN'], [fake(32, 1), fake(40, 2)]),
+    (['phone', 'phone_number', 'Mobile', 'homePhone'], ['3035550147', 6175550182, '07700900123']),
+    (['ssn', 'SSN'], ['536221847', 536221847]),
+    (['first_name', 'Surname', 'customerName'], ['Iris', 'Okafor', 'José García']),
+    (['street', 'home_address', 'shipping_address'], ['12 Elm Street', 'Lindenweg 4']),
+    (['dob', 'date_of_birth', 'birthDate'], ['1984-03-09', '9 March 1984']),
+]
+SHAPES = {
+    'field': lambda label, value: {'id': 'kept', label: value},
+    'pair': lambda label, value: {'name': label, 'type': 'kept', 'value': value},
+    'pair, value first': lambda label, value: {'Value': value, 'Version': 3, 'Note': 'kept', 'Key': label},
+    'pairs': lambda label, value: [{'name': 'REGION', 'value': 'kept'}, {'name': label, 'value': value}],
+    'tuples': lambda label, value: [['Accept', 'kept'], [label, value]],
+    'list': lambda label, value: {label: [value, value], 'other': ['kept']},
+    'wrapper': lambda label, value: {label: {'S': value}, 'other': {'S': 'kept'}},
+    'wrappers in a list': lambda label, value: {label: [{'value': value, 'type': 'kept'}]},
+    'arguments': lambda label, value: {'args': ['backup', f'--{label}', value, '--mode', 'kept']},
+    'rows': lambda label, value: [['branch', label, 'n'], ['kept', value, 1], ['short'], ['kept', value, 2]],
+    'columns and rows': lambda label, value: {'columns': [label, 'branch'], 'rows': [[value, 'kept'], [value, 'kept']]},
+    'described columns': lambda label, value: {
+        'fields': [{'name': 'branch', 'type': 'text'}, {'name': label, 'type': 'text'}],
+        'data': [['kept', value]],
+    },
+}
+HOLDERS = [lambda value: value, lambda value: {'result': value, 'ok': True}, lambda value: {'a': {'b': [value]}}]
+
+
+def assert_streams_alike(text, size):
+    for detector in BOTH:
+        assert streamed(detector, chunked(text, size)) == (cleaned(text, detector), detector(text).findings), text
+
+
+@pytest.mark.parametrize('shape', SHAPES)
+def test_a_labelled_value_goes_in_every_form_and_nothing_else_does(shape):
+    rng = random.Random(shape)
+    for labels, values in LABELLED * 4:
+        secret = rng.choice(values)
+        value = rng.choice(HOLDERS)(SHAPES[shape](rng.choice(labels), secret))
+        expected = json.dumps(value).replace(json.dumps(secret), '"#"')
+        assert blanked(json.dumps(cleaned(value, *BOTH))) == expected
+        for form, (write, parse) in WRITERS.items():
+            if (shape, form) == ('field', 'flow yaml'):  # `{password: word}` is as often JavaScript.
+                continue
+            result = cleaned(text := write(value), *BOTH)
+            assert str(secret)[:3] not in result and result.count('kept') == text.count('kept'), result
+            if parse:
+                assert blanked(json.dumps(parse(result))) == expected, result
+            assert cleaned(result, *BOTH) == result
+            assert_streams_alike(text, rng.choice([1, 3, 50]))
+
+
+KEYS = """
+    id name key value type text data items args columns rows home work call contact note password token auth tokens
+    secret api_keys codecov mnemonic aws_secret_access_key Authorization cookie phone phones tel card cards order ssn
+    email first_name address dob
+""".split()  # noqa: SIM905
+LEAVES = [
+    *(fake(size, size) for size in (12, 20, 32, 40)),
+    *('Otter-Lamp-57', 'quietharbour', '9f3c' * 8, 'Bearer ' + fake(30), 'sid=' + fake(24), 'tulip fern moss ' * 4),
+    *('020 7946 0143', '3035550147', '536221847', 'Iris Okafor', '12 Elm Street', '1984-03-09', 'kim@example.org'),
+    *(6175550182, 4111111111111111, 83920174, 7, None, True, '--password', '--token'),
+]
+
+
+def random_value(rng, depth=3):
+    if not depth or (depth < 3 and rng.random() < 0.5):
+        return rng.choice(LEAVES if rng.random() < 0.8 else KEYS)
+    children = [random_value(rng, depth - 1) for _ in range(rng.randint(1, 4))]
+    return children if rng.random() < 0.4 else dict(zip(rng.sample(KEYS, len(children)), children, strict=True))
+
+
+@pytest.mark.parametrize('detector', BOTH, ids=['secrets', 'personal'])
+def test_a_random_value_is_at_least_as_clean_as_any_text_of_it(detector):
+    rng, found = random.Random(0), 0
+    for _ in range(500):
+        value = random_value(rng)
+        left = repr(cleaned(value, detector))
+        for form in ('json', 'indented', 'repr', 'yaml'):
+            write, parse = WRITERS[form]
+            result = cleaned(text := write(value), detector)
+            found += result != text
+            if parse:
+                parse(result)
+            for leaf in map(str, LEAVES[:-5]):
+                assert leaf not in text or left.count(leaf) <= result.count(leaf), (form, text, left)
+        assert_streams_alike(text := rng.choice(list(WRITERS.values()))[0](value), rng.choice([1, 5, 200]))
+    assert found > 500
+
+
+def test_json_that_holds_any_sample_still_parses():
+    for module in (credential_samples, personal_samples):
+        for text in (unmarked(text) for texts in module.MATCHES.values() for text in texts):
+            written = json.dumps({'a': text, 'b': [text, 'kept'], 'c': 'kept'})
+            result = json.loads(cleaned(written, *BOTH))
+            assert (result['b'][-1], result['c']) == ('kept', 'kept'), written
+
+
+@pytest.mark.parametrize(
+    ('text', 'expected'),
+    [
+        ('{"phone": 2025550143}', '{"phone": "#"}'),
+        ('{"phones": [2025550143.0,\n 2025550144]}', '{"phones": ["#",\n "#"]}'),
+        ('[[1, null], {"a": 2}, 4111111111111111]', '[[1, null], {"a": 2}, "#"]'),
+        ('[' + '1, ' * 900 + '4111111111111111]', '[' + '1, ' * 900 + '"#"]'),
+        ('{"note": "phone: 2025550143, [4111111111111111]"}', '{"note": "phone: #, [#]"}'),
+        ('"name","phone"\n"",2025550143\n', '"name","phone"\n"",#\n'),
+        ('phone: 2025550143', 'phone: #'),
+    ],
+    ids=range(7),
+)
+def test_only_a_json_number_gets_quotes(text, expected):
+    assert blanked(cleaned(text, redact_personal_data)) == expected
+    assert_streams_alike(text, 7)
+
+
+@pytest.mark.parametrize('item', [str, lambda line: line + '\n', lambda line: {'type': 'text', 'text': line}])
+def test_a_list_of_lines_is_read_as_one_text(item):
+    body = [fake(64, seed) for seed in range(8)]
+    lines = ['kept', PEM_BEGIN, *body, PEM_END, 'user,password,n', 'iris,Otter-Lamp-57,1']
+    result = cleaned([item(line) for line in lines], redact_secrets)
+    expected = ['kept', *['[redacted:private_key]'] * 10, 'user,password,n', 'iris,[redacted:named_password],1']
+    assert result == [item(line) for line in expected]
+
+
+def test_a_list_of_arguments_is_read_as_a_command():
+    assert cleaned(['mysql', '-u', 'root', '-pOtter-Lamp-57'], redact_secrets)[-1] == '-p[redacted:command_password]'
+
+
+def test_an_extra_pattern_stays_within_one_string():
+    detector = secret_data(extra={'note': 'note.*'})
+    assert cleaned({'password': ['a note', 'kept']}, detector) == {'password': ['a [redacted:note]', 'kept']}
+
+
+@pytest.mark.parametrize(
+    'value',
+    [
+        {'password': {'type': 'string', 'format': 'password', 'minLength': 8, 'title': 'Password'}},
+        {'password': ['required', 'confirmed', 'min:8']},
+        {'required': ['password', 'last_login']},
+        [{'label': 'Password', 'value': 'password'}, {'label': 'First name', 'value': 'firstName'}],
+        {'name': 'DB_PASSWORD', 'valueFrom': {'secretKeyRef': {'name': 'db-login-2', 'key': 'password'}}},
+        {'secrets': ['tls-cert-2024', 'db_password']},
+        [['page', 'mobile'], ['start', 1204551]],
+        [['Surname', 'Team', 'Phone']],
+        {'name': 'Trail Runner', 'price': 89, 'owner': {'email': None}},
+        {'session_id': fake(32)},
+    ],
+)
+def test_what_only_looks_labelled_stays(value):
+    for form in (value, *(write(value) for write, _ in WRITERS.values())):
+        assert cleaned(form, *BOTH) == form
+
+
+@pytest.mark.parametrize(
+    ('value', 'paths'),
+    [
+        ({'answer': 'It is'}, []),
+        ({'name': 'trail-runner-2', 'city': 'Os'}, []),
+        ({'password': 'tul'}, [('password',)]),
+        ({'phones': ['2025550143', '20255']}, [('phones', 1)]),
+        ({'args': ['--password', 'tul']}, [('args', 1)]),
+        ({'env': [{'value': 'done', 'name': 'A'}, {'value': 'tulips-in-may', 'na': ''}]}, [('env', 1, 'value')]),
+        ({'name': 'Iris Okafor', 'city': 'Os'}, [('name',)]),
+    ],
+)
+def test_a_partial_value_says_which_fields_a_label_may_still_bear_on(value, paths):
+    assert sorted({path for detector in BOTH for path in detector.undecided(value)}) == paths

@@ -1,0 +1,119 @@
+"""Tables as people save them and as programs print them."""
+
+import csv
+import io
+import json
+import random
+import re
+import tracemalloc
+
+import pytest
+
+from guardrails_core import GuardSet
+from guardrails_core.detectors import redact_personal_data, redact_secrets
+from tests.detectors.engine_helpers import blanked, chunked, cleaned, fake, unmarked
+
+BOTH = redact_secrets, redact_personal_data
+GUARDS = GuardSet(output=BOTH)
+HEADINGS = [
+    'id',
+    'user.id',
+    'How did you hear about our service?',
+    'Total (€)',
+    'Q3 2031',
+    'Notes,\nif any',
+    '',
+    '部门',
+]
+CELLS = ['7', 'North', '', ' spaced', 'one, two', 'a "b" c', 'two\nlines', 'word ' * 60, '55501', 'C:\\new', 'a%2Cb']
+SENSITIVE = {
+    'password': lambda rng: fake(11, rng.random()) + '!7',
+    'Phone (mobile)': lambda rng: f'30355501{rng.randrange(100):02}',
+    'api_key': lambda rng: fake(32, rng.random()),
+    'Last name': lambda rng: rng.choice(['Okafor', 'García']),
+    'DOB': lambda rng: '09/03/1984',
+}
+
+
+def through_stream(text, size):
+    stream = GUARDS.stream()
+    return ''.join(map(stream.feed, chunked(text, size))) + stream.close()
+
+
+def written(rows, **dialect):
+    file = io.StringIO()
+    csv.writer(file, **dialect).writerows(rows)
+    return file.getvalue()
+
+
+def test_random_tables_lose_exactly_their_sensitive_columns():
+    rng = random.Random(0)
+    for _ in range(400):
+        header = rng.sample(HEADINGS, rng.randint(1, 4)) + rng.sample(list(SENSITIVE), rng.randint(1, 2))
+        rng.shuffle(header)
+        rows = [*rng.choice([[], [], [['Staff export'], []], [['Staff export', *[''] * (len(header) - 1)]]]), header]
+        expected = list(rows)
+        for _ in range(6):
+            width = rng.choice([len(header)] * 4 + [0, max(len(header) - 1, 3), len(header) + 1])
+            names = [*header, ''][:width]
+            rows.append([SENSITIVE[name](rng) if name in SENSITIVE else rng.choice(CELLS) for name in names])
+            expected.append(['#' if name in SENSITIVE else cell for name, cell in zip(names, rows[-1], strict=True)])
+        dialect = {
+            'delimiter': rng.choice(',,;\t|'),
+            'lineterminator': rng.choice(['\n', '\r\n']),
+            'quoting': rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        }
+        mark = rng.choice(['', '', '\ufeff'])
+        result = cleaned(text := mark + written(rows, **dialect), *BOTH)
+        assert blanked(result) == mark + written(expected, **dialect), text
+        assert through_stream(text, rng.choice([1, 4, 64])) == result, text
+
+
+@pytest.mark.parametrize(
+    'marked',
+    [
+        'user,password\riris,⟦sunshine⟧\romar,⟦Otter-Lamp-57⟧\r',
+        '2031\tphone\n7\t⟦3035550147⟧\n',
+        'user, password, role\niris, ⟦Otter-Lamp-57⟧, admin\n',
+        'phone\n⟦3035550147⟧\n\n⟦6175550182⟧\n',
+        'user,note,phone\niris,"never closed,⟦3035550147⟧\nomar,,⟦6175550182⟧\n',
+        'user,note,password\niris,one,two,⟦Otter-Lamp-57⟧\n',
+        'user,phone\niris,⟦3035550147⟧\n\norder,total,n\n7,6175550182,1\n\npassword,user,n\n⟦Otter-Lamp-57⟧,iris,1\n',
+        'name,value\nREGION,north2\nDB_PASSWORD,⟦sunshine⟧\n',
+        'name,email\n⟦Iris Okafor⟧,⟦iris@example.org⟧\n',
+        '| User | **Password** |\n|---|---|\n| iris | `⟦Otter-Lamp-57⟧` |\n| omar | ⟦sunshine⟧ |\n\nAsk, Bob2\n',
+        ' id |   phone    \n----+------------\n  1 | ⟦3035550147⟧\n  2 | ⟦6175550182⟧\n(2 rows)\n',
+        '+----+----------+\n| id | password |\n+----+----------+\n|  1 | ⟦sunshine⟧ |\n+----+----------+\n',
+        '┏━━━━┳━━━━━━━━━━━━┓\n┃ id ┃ phone      ┃\n┡━━━━╇━━━━━━━━━━━━┩\n│ 1  │ ⟦3035550147⟧ │\n└────┴────────────┘\n',
+        'USER   ROLE    PASSWORD\niris   admin   ⟦Otter-Lamp-57⟧\nomar           ⟦Fern-Moss-12⟧\n',
+        '  first_name last_name       phone\n0       ⟦Iris⟧    ⟦Okafor⟧  ⟦3035550147⟧\n',
+        "INSERT INTO t (id, surname, phone) VALUES\n(1, '⟦Okafor⟧', '⟦3035550147⟧'), (now(), NULL, '⟦6175550182⟧');",
+        'user,iris\npassword,\nhost,db1.internal\nport,5432\n',
+        'def login(\n    user, password, host,\n    port1, retries2, wait3,\n):\n',
+        'Reset your password, then log in\nThanks, Bob2\n',
+    ],
+)
+def test_tables_of_other_kinds(marked):
+    text, expected = unmarked(marked), re.sub('⟦.*?⟧', '#', marked)
+    assert blanked(cleaned(text, *BOTH)) == blanked(through_stream(text, 1)) == expected
+    assert blanked(json.loads(cleaned(json.dumps({'file': text}, ensure_ascii=False), *BOTH))['file']) == expected
+
+
+@pytest.mark.parametrize(
+    ('first', 'row'),
+    [
+        ('id,user,phone\n', '7,iris,3035550147\n'),
+        ('INFO columns: id,user,phone\n', '2031-01-02 10:11:12,345 INFO request served\n'),
+    ],
+)
+def test_a_stream_holds_a_row_at_most_and_its_memory_does_not_grow(first, row):
+    stream = redact_personal_data.stream()
+    lines = ''.join(map(stream.feed, [first, *[row] * 1500])).count('\n')
+    assert lines >= 1500
+    tracemalloc.start()
+    for _ in range(3000):
+        stream.feed(row)
+        stream.findings.clear()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150_000
