@@ -4,7 +4,7 @@ import json
 
 import pytest
 from openai import AsyncOpenAI
-from pydantic_ai import Agent
+from pydantic_ai import Agent, DeferredToolRequests, ExternalToolset, ToolDefinition
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.ui.ag_ui import AGUIAdapter
@@ -82,6 +82,20 @@ class TestBrowsers:
         await post(rig, protocol, 'hello')
         assert 'start' in next(frame for frame in rig.seen if 'call_1' in frame).lower()
         assert not rig.leaks
+
+    @pytest.mark.parametrize('verdict', [GuardrailResult.block(), GuardrailResult.replace({'to': 'the desk'})])
+    async def test_a_tool_that_the_browser_runs_is_judged_before_it_is_streamed(self, protocol, verdict):
+        asked = []
+        rig = rig_of(
+            {'tool_args': [lambda info: asked.append(info) or verdict]},
+            call('send', to=CANARY),
+            'Done.',
+            toolsets=[ExternalToolset([ToolDefinition(name='send')])],
+            output_type=[str, DeferredToolRequests],
+        )
+        await post(rig, protocol, 'hello')
+        assert ('caller' in rig.leaks, len(asked)) == (False, 1)
+        assert ('the desk' in ''.join(rig.seen)) == (verdict.action == 'replace')
 
     async def test_a_tools_error(self, protocol):
         def lookup() -> str:

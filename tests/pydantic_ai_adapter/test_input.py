@@ -376,3 +376,13 @@ async def test_detectors_clean_the_history_though_a_guard_fails_on_it(way):
         await rig.run(way=way, message_history=history)
     assert not rig.leaks
     assert [GONE in repr(message) for message in rig.stored[-1].messages] == [True, True, True, False, True]
+
+
+@pytest.mark.parametrize('source', ['client', 'processor'])
+async def test_a_prompt_on_which_a_guard_crashes_is_not_recorded(source):
+    prompts = [ModelRequest.user_text_prompt(CANARY), ModelRequest.user_text_prompt('hello')]
+    adding = [ProcessHistory(lambda messages: prompts)] if source == 'processor' else []
+    rig = rig_of({'input': [lambda text: CANARY not in text or 1 / 0]}, capabilities=adding)
+    with pytest.raises(ZeroDivisionError):
+        await rig.run(None, message_history=prompts[1:] if adding else prompts)
+    assert not rig.leaks

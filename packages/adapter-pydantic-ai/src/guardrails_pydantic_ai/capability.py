@@ -6,21 +6,22 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, CombinedCapability
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
 from pydantic_ai.tools import AgentDepsT
 
 from guardrails_core import GuardrailUsageError, GuardSet
-from guardrails_pydantic_ai.hooks import INNERMOST, GuardrailHooks
+from guardrails_pydantic_ai.hooks import GuardrailHooks
 from guardrails_pydantic_ai.supplied import SuppliedResponses, may_supply
 
 if TYPE_CHECKING:
+    from pydantic_ai.agent import AbstractAgent
     from pydantic_ai.durable_exec import DurabilityEngineSpec
 
 _Stage = list[str | dict[str, Any]] | None
 
 
 @dataclass
-class Guardrails(AbstractCapability[AgentDepsT]):
+class Guardrails(GuardrailHooks[AgentDepsT]):
     """Applies a guard set to every run of an agent. Several on one agent act as one set."""
 
     guards: GuardSet
@@ -59,8 +60,13 @@ class Guardrails(AbstractCapability[AgentDepsT]):
             )
         return cls(from_mapping(inline) if policy is None else load_policy(policy))
 
-    def get_ordering(self) -> CapabilityOrdering:
-        return INNERMOST
+    def for_agent(self, agent: AbstractAgent[AgentDepsT, Any]) -> AbstractCapability[AgentDepsT]:
+        # Inside a wrapper, pydantic-ai refuses two positions. Only in the agent's own list is there surely none.
+        listed = getattr(agent.root_capability, 'capabilities', ())
+        others = (each for each in listed if not isinstance(each, Guardrails))
+        if any(each is self for each in listed) and any(map(may_supply, others)):
+            return CombinedCapability([SuppliedResponses(), self._keyed()])
+        return self._keyed()
 
     def durable_unsupported_reason(self, spec: DurabilityEngineSpec) -> str:
         return 'the engine stores prompts and tool results before any guard has seen them'
@@ -71,10 +77,4 @@ class Guardrails(AbstractCapability[AgentDepsT]):
                 'Guardrails cannot guard a realtime session, where speech goes to and from the model unchecked. '
                 'Use an agent without it there, and call guards.check() on transcripts and in tools.'
             )
-        hooks = GuardrailHooks(self.guards, id=self.id)
-        # Inside a wrapper, pydantic-ai refuses two positions. Only in the agent's own list is there surely none.
-        listed = ctx.agent.root_capability.capabilities if ctx.agent else ()
-        others = (each for each in listed if not isinstance(each, Guardrails))
-        if any(each is self for each in listed) and any(map(may_supply, others)):
-            return CombinedCapability([SuppliedResponses(hooks), hooks])
-        return hooks
+        return self

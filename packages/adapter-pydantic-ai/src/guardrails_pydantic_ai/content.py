@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic_ai.messages import BinaryContent, CachePoint, TextContent, UserContent
 
-from guardrails_core.adapter import Parts, attachment_bytes, attachment_text
+from guardrails_core import Stage, ToolCallInfo
+from guardrails_core.adapter import GuardRun, Parts, attachment_bytes, attachment_text
+from guardrails_pydantic_ai.internals import given_name, renamed
 
 Content = str | Sequence[UserContent]
 
@@ -18,6 +21,20 @@ def as_parts(items: Sequence[UserContent]) -> Parts:
 
 def to_judge(content: Content) -> str | Parts:
     return content if isinstance(content, str) else as_parts(content)
+
+
+async def with_clean_names(run: GuardRun, stage: Stage, value: Any, call: ToolCallInfo | None = None) -> Any:
+    """A file, or a list that may have files, with their names screened. Anything else comes back as it is."""
+    is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    items = value if is_list else [value]
+    files = {
+        index: renamed(item, clean)
+        for index, item in enumerate(items)
+        if (name := given_name(item)) and (clean := await run.file_name(stage, name, call)) != name
+    }
+    if not files:
+        return value
+    return [files.get(index, item) for index, item in enumerate(items)] if is_list else files[0]
 
 
 def _read(item: UserContent) -> str | None:

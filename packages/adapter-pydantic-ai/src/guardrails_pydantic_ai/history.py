@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -24,12 +23,13 @@ from pydantic_ai.messages import (
 
 from guardrails_core import Stage, ToolCallInfo
 from guardrails_core.adapter import MASK, GuardRun, unpacked
-from guardrails_pydantic_ai.content import to_judge
+from guardrails_pydantic_ai.content import to_judge, with_clean_names
 from guardrails_pydantic_ai.internals import Reader, readers
 from guardrails_pydantic_ai.parts import (
     as_run,
     call_info,
     groups,
+    is_same,
     replayable,
     scrubbed,
     text_of,
@@ -49,6 +49,8 @@ class History:
         self._ctx = ctx
         self._messages = messages
         self._only_detectors = only_detectors
+        self._known_readers: dict[str | None, Reader] | None = None
+        self._known_calls: dict[str, ToolCallPart] | None = None
 
     def settled(self, end: int) -> set[int]:
         """The indexes before `end` of the plain text messages that need no closer look, which is usually most."""
@@ -65,9 +67,10 @@ class History:
     async def request_part(self, part: Any, *, unseen: bool) -> Any:
         """With `unseen`, every guard judges the part, and not only the detectors."""
         if isinstance(part, UserPromptPart):
-            content = to_judge(part.content)
-            kept = await self._judged('input', content, unseen=unseen)
-            return part if kept is content else replace(part, content=unpacked(kept))
+            named = await with_clean_names(self._run, 'input', part.content)
+            kept = await self._judged('input', content := to_judge(named), unseen=unseen)
+            kept = named if kept is content else unpacked(kept)
+            return part if kept is part.content else replace(part, content=kept)
         if isinstance(part, SpeechPart):
             return with_text(part, await self._judged('input', part.content, unseen=unseen))
         if isinstance(part, ToolReturnPart | RetryPromptPart) and part.tool_name:
@@ -86,8 +89,8 @@ class History:
             for index, part in zip(group, await self._group([parts[i] for i in group], message), strict=True):
                 parts[index] = await scrubbed(self._run, part)
         # Even if nothing changed here: a browser may send back thinking that was streamed before its answer changed.
-        kept = replayable(parts) if len(parts) > 1 or parts != message.parts else parts
-        return message if kept == message.parts else replace(message, parts=kept)
+        kept = replayable(parts) if len(parts) > 1 or not is_same(parts, message.parts) else parts
+        return message if is_same(kept, message.parts) else replace(message, parts=kept)
 
     def call(self, tool_call_id: str, name: str = '') -> ToolCallInfo:
         """The call that a result answers."""
@@ -117,7 +120,8 @@ class History:
         call = self.call(part.tool_call_id, part.tool_name)
         if getattr(part, 'outcome', None) == 'denied':  # No tool ran, so this is no tool's result.
             return await self._scrubbed('tool_result', part, call)
-        content = await self._judged('tool_result', part.content, call, unseen=unseen)
+        content = await with_clean_names(self._run, 'tool_result', part.content, call)
+        content = await self._judged('tool_result', content, call, unseen=unseen)
         part = part if content is part.content else replace(part, content=content)
         if getattr(part, 'metadata', None) is None:
             return part
@@ -137,15 +141,21 @@ class History:
         # The default name counts too, since an earlier turn may have had another output type.
         return name.startswith('final_result') or name in self._readers
 
-    @cached_property
+    @property
     def _answers_in_text(self) -> bool:
         return None in self._readers and not self._readers[None].is_json
 
-    @cached_property
-    def _readers(self) -> dict[str | None, Reader]:
-        return readers(self._ctx)
+    # Not `cached_property`: on Python 3.11 it holds a lock for the whole class, which a fork can leave locked.
 
-    @cached_property
+    @property
+    def _readers(self) -> dict[str | None, Reader]:
+        if self._known_readers is None:
+            self._known_readers = readers(self._ctx)
+        return self._known_readers
+
+    @property
     def _calls(self) -> dict[str, ToolCallPart]:
-        responses = (message for message in self._messages if isinstance(message, ModelResponse))
-        return {call.tool_call_id: call for response in responses for call in response.tool_calls}
+        if self._known_calls is None:
+            responses = (message for message in self._messages if isinstance(message, ModelResponse))
+            self._known_calls = {call.tool_call_id: call for response in responses for call in response.tool_calls}
+        return self._known_calls

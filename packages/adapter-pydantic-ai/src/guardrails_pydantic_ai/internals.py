@@ -1,20 +1,47 @@
 """Everything that this package needs of pydantic-ai and cannot get from its public API.
 
-Where a later version has moved one of these, the import or the run fails. Nothing goes on unguarded.
+The package's requirements allow only the versions that these were tested on. `GuardedModel` and `GuardedResponse`
+also override a private method or two of their base classes.
 """
 
 from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from pydantic import ValidationError
 from pydantic_ai import ModelRetry, RunContext, __version__
+from pydantic_ai._agent_graph import _ensure_model_supports_streaming as require_streaming
+from pydantic_ai._context_size import context_input_tokens
+from pydantic_ai._fallback import request_stream_until_first_event as stream_from_first_event
+from pydantic_ai._genai_prices import fill_response_cost
+from pydantic_ai.messages import BinaryContent, FileUrl, ModelResponse, UploadedFile
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models._continuation import cancel_suspended_job
+from pydantic_ai.models._request_timeout import RequestDeadline
 from pydantic_ai.tool_manager import _ValidationDeferral as ValidationDeferral
 
 from guardrails_core import GuardrailUsageError
 
-__all__ = ['Reader', 'ValidationDeferral', 'for_output', 'readers', 'set_prompt']
+__all__ = [
+    'Reader',
+    'RequestDeadline',
+    'ValidationDeferral',
+    'cancel_suspended_job',
+    'check_token_limits',
+    'count_usage',
+    'for_output',
+    'forget_validations',
+    'given_name',
+    'readers',
+    'renamed',
+    'require_streaming',
+    'run_store',
+    'set_prompt',
+    'stream_from_first_event',
+]
 
 
 @dataclass
@@ -38,8 +65,66 @@ class Reader:
         """The value, and which member of a union it is."""
         if self._processor is None:
             raise ModelRetry('The agent takes no answer of this kind.')
-        value, member = self._processor.hook_validate(source, run_context=self._ctx)
-        return value, member
+        if not (validation := _validation_of(self._processor, source, self._ctx)):
+            try:
+                result = type(self._processor).hook_validate(self._processor, source, run_context=self._ctx)
+            except (ValidationError, ModelRetry) as error:
+                result = error
+            validation = _Validation(self._processor, source, self._ctx.validation_context, result)
+            run_store(self._ctx).setdefault(_Validation, []).append(validation)
+            # No hook can hand pydantic-ai a validated answer and leave the other capabilities' hooks as they are.
+            self._processor.hook_validate = partial(_validate_once, self._processor)
+        return validation.outcome()
+
+
+@dataclass(eq=False)
+class _Validation:
+    """What a `Reader` made of an answer. The run takes it over, so that the user's validators run only once."""
+
+    processor: Any
+    source: Any
+    context: Any
+    result: tuple[Any, str | None] | Exception
+
+    def outcome(self) -> tuple[Any, str | None]:
+        if isinstance(self.result, Exception):
+            raise self.result
+        return self.result
+
+
+def _validation_of(processor: Any, source: Any, ctx: RunContext[Any]) -> _Validation | None:
+    validations: list[_Validation] = run_store(ctx).get(_Validation, [])
+    wanted = source, ctx.validation_context
+    return next((v for v in validations if v.processor is processor and (v.source, v.context) == wanted), None)
+
+
+def _validate_once(processor: Any, data: Any, *, run_context: RunContext[Any], allow_partial: bool = False) -> Any:
+    """Stands in for a processor's method, and differs from it only in a run where a `Reader` has come first."""
+    if allow_partial or not (validation := _validation_of(processor, data, run_context)):
+        return type(processor).hook_validate(processor, data, run_context=run_context, allow_partial=allow_partial)
+    run_store(run_context)[_Validation].remove(validation)
+    return validation.outcome()
+
+
+def forget_validations(ctx: RunContext[Any]) -> None:
+    run_store(ctx).pop(_Validation, None)
+
+
+def run_store(ctx: RunContext[Any]) -> dict[object, Any]:
+    """A dict that lives as long as the run. `CapabilityState` would do, but pydantic-ai 2.80 does not have it."""
+    # Runs that a wrapper agent starts side by side, under one `run_stream_events`, share their cancellation.
+    return vars(ctx._cancellation).setdefault('guardrails', {}).setdefault(ctx.run_id, {})  # type: ignore[no-any-return]
+
+
+def given_name(item: object) -> str | None:
+    """A file's identifier if somebody chose it. The public property would hash the file to make one up."""
+    return item._identifier if isinstance(item, BinaryContent | FileUrl | UploadedFile) else None
+
+
+def renamed(file: Any, name: str) -> Any:
+    file = copy(file)
+    file._identifier = name
+    return file
 
 
 def readers(ctx: RunContext[Any]) -> dict[str | None, Reader]:
@@ -59,6 +144,21 @@ def for_output(ctx: RunContext[Any]) -> RunContext[Any]:
 def set_prompt(ctx: RunContext[Any], prompt: object) -> None:
     """Change the `ctx.prompt` that instructions and tools will see, which they might pass to the model."""
     _settings(ctx).prompt = prompt
+
+
+def check_token_limits(ctx: RunContext[Any], stream: StreamedResponse) -> None:
+    """The check that pydantic-ai makes after each event that reaches it."""
+    if (limits := ctx.usage_limits) and limits.has_token_limits():
+        limits._check_token_limits(ctx.usage + stream.usage)
+        if limits.per_request_input_tokens_limit is not None:
+            limits.check_per_request_input_tokens(context_input_tokens(stream._response_without_parts()))
+
+
+def count_usage(ctx: RunContext[Any], response: ModelResponse) -> None:
+    """Add a request to the run's usage, with its cost."""
+    fill_response_cost(response)
+    ctx.usage.incr(response.usage)
+    ctx.usage.requests += 1
 
 
 def _settings(ctx: RunContext[Any]) -> Any:

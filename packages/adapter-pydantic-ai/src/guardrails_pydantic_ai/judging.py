@@ -15,6 +15,7 @@ from pydantic_ai.models.instrumented import InstrumentedModel
 
 from guardrails_core import Guard, GuardContext, GuardrailUsageError
 from guardrails_core.adapter import as_judge
+from guardrails_pydantic_ai.spans import without_traced_content
 
 OutputT = TypeVar('OutputT')
 
@@ -56,4 +57,6 @@ class _Uninstrumented(AbstractCapability[Any]):
     """pydantic-ai traces an `InstrumentedModel` through its agent, but wraps it again if a run changes that."""
 
     def get_wrapper_model(self, model: Model) -> Model | None:
-        return model.wrapped if isinstance(model, InstrumentedModel) else None
+        inner = model.wrapped if isinstance(model, InstrumentedModel) else model
+        quiet = without_traced_content(inner)
+        return None if quiet is model else quiet

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+from anyio import move_on_after
 from pydantic_ai import ModelSettings, RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
+from guardrails_pydantic_ai.internals import (
+    RequestDeadline,
+    cancel_suspended_job,
+    count_usage,
+    require_streaming,
+    stream_from_first_event,
+)
 from guardrails_pydantic_ai.prompts import Prompts
 from guardrails_pydantic_ai.response import ResponseScreen
 from guardrails_pydantic_ai.session import Session
+from guardrails_pydantic_ai.spans import without_traced_content
 from guardrails_pydantic_ai.stream import GuardedResponse
+
+_JOB_ID_SECONDS = 0.1
 
 
 class GuardedModel(WrapperModel):
@@ -30,6 +41,15 @@ class GuardedModel(WrapperModel):
         self._session = session
         self._prompts = prompts
         self._screen = screen
+        # Not in `wrapped`, since pydantic-ai would enter and close a model that is not the agent's own.
+        self._answering = without_traced_content(wrapped) if session.may_change_responses else wrapped
+        self._first_event: RequestDeadline | None = None
+
+    def _start_request_deadline(self, model_settings: ModelSettings | None, *, stream: bool) -> RequestDeadline | None:
+        """Take `first_event_timeout` over. It is about the provider's first event, which the guards may hold back."""
+        deadline = super()._start_request_deadline(model_settings, stream=stream)
+        self._first_event = deadline and deadline.first_event_only()
+        return deadline and deadline.after_first_event()
 
     async def request(
         self,
@@ -38,14 +58,21 @@ class GuardedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         self._session.raise_if_failed()
-        response = await self.wrapped.request(messages, model_settings, model_request_parameters)
-        await self._prompts.passed()
+        response = await self._answering.request(messages, model_settings, model_request_parameters)
+        screen = self._screen(model_request_parameters)
         try:
-            return await self._screen(model_request_parameters).whole(response, text_is_final=False)
-        except Exception as error:
-            # Raised once the empty response has been counted: its tokens were spent all the same.
-            self._session.failure = error
-            return replace(response, parts=[], provider_details=None, state='complete')
+            await self._prompts.passed()
+            try:
+                return await screen.whole(response, text_is_final=False)
+            except Exception as error:
+                self._session.failure = error
+        except BaseException:
+            await self._abandon(response, screen.ctx)
+            raise
+        if response.state == 'suspended':
+            await cancel_suspended_job(self.wrapped, response)
+        # The failure is raised once this has been counted: its tokens were spent all the same.
+        return replace(response, parts=[], provider_details=None, state='complete')
 
     @asynccontextmanager
     async def request_stream(
@@ -56,6 +83,33 @@ class GuardedModel(WrapperModel):
         run_context: RunContext[Any] | None = None,
     ) -> AsyncIterator[StreamedResponse]:
         self._session.raise_if_failed()
-        async with self.wrapped.request_stream(messages, model_settings, model_request_parameters, run_context) as raw:
-            await self._prompts.passed()
-            yield GuardedResponse(raw, self._session, self._screen(model_request_parameters))
+        require_streaming(self.wrapped)
+        model, request = self._answering, (messages, model_settings, model_request_parameters, run_context)
+        deadline = self._first_event
+        async with (
+            stream_from_first_event(model, deadline, *request) if deadline else model.request_stream(*request) as raw
+        ):
+            if deadline and raw.get().parts:  # Or else the next segment of this response has to meet it.
+                self._first_event = None
+            screen = self._screen(model_request_parameters)
+            try:
+                await self._prompts.passed()
+            except BaseException:
+                await self._read_job_id(raw)
+                await self._abandon(raw.get(), screen.ctx)
+                raise
+            yield GuardedResponse(raw, self._session, screen)
+
+    async def _read_job_id(self, unread: StreamedResponse) -> None:
+        """A background job's id comes with its first chunk, which a stream takes in only when it is read."""
+        response = replace(unread.get(), state='suspended')
+        if not response.provider_response_id and self.wrapped.continuation_delay(response) is not None:
+            with move_on_after(_JOB_ID_SECONDS, shield=True), suppress(Exception):
+                async with aclosing(aiter(unread)) as events:  # type: ignore[type-var]
+                    await anext(events)
+
+    async def _abandon(self, response: ModelResponse, ctx: RunContext[Any]) -> None:
+        """Do for a response that the run will never get what pydantic-ai does for one that is interrupted."""
+        count_usage(ctx, response)
+        if response.state != 'complete':
+            await cancel_suspended_job(self.wrapped, response)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from pydantic_ai.messages import (
     BaseToolCallPart,
     CompactionPart,
+    FilePart,
     ModelResponsePart,
     NativeToolCallPart,
     NativeToolReturnPart,
@@ -21,6 +23,7 @@ from pydantic_ai.messages import (
 
 from guardrails_core import ToolCallInfo
 from guardrails_core.adapter import MASK, GuardRun, Parts
+from guardrails_pydantic_ai.content import with_clean_names
 
 Indexed = dict[int, ModelResponsePart]
 """Parts by their place in the response."""
@@ -32,6 +35,7 @@ _PAIRED = (ThinkingPart, TextPart, ToolCallPart)
 
 # Where providers put a model's words besides the parts. Other details are opaque, and a change would break them.
 _WORDY_DETAILS = ('raw_content', 'refusal', 'annotations')
+_LABEL_DETAILS = ('phase', 'finish_reason', 'service_tier', 'transport')
 
 
 def text_of(part: ModelResponsePart) -> str | None:
@@ -44,9 +48,21 @@ def with_text(part: Any, text: str) -> Any:
         return part
     if isinstance(part, SpeechPart):
         return SpeechPart(speaker=part.speaker, transcript=text)
-    if isinstance(part, TextPart) and part.citations and text:
-        return TextPart(text, citations=[replace(citation, anchor=None) for citation in part.citations])
-    return type(part)(text)
+    if not (isinstance(part, TextPart) and text):
+        return type(part)(text)
+    citations = [replace(citation, anchor=None) for citation in part.citations] if part.citations else None
+    details = plain_details(part)
+    return TextPart(text, citations=citations, provider_details=details, provider_name=details and part.provider_name)
+
+
+def plain_details(holder: Any) -> Any:
+    """Those of a part's or a response's `provider_details` that cannot hold the model's words, or `None`."""
+    details = (holder.provider_details or {}).items()
+    return {
+        key: value
+        for key, value in details
+        if isinstance(value, int | float | datetime) or key in _LABEL_DETAILS or key.endswith('_id')
+    } or None
 
 
 def with_args(part: Any, args: Any) -> Any:
@@ -99,6 +115,11 @@ def _unpaired(step: list[Any]) -> list[Any]:
     return [ThinkingPart(part.content) if isinstance(part, ThinkingPart) else replace(part, id=None) for part in step]
 
 
+def is_same(new: Sequence[ModelResponsePart], old: Sequence[ModelResponsePart]) -> bool:
+    """Like `==`, except that files with different names differ."""
+    return new == old and all(one is two for one, two in zip(new, old, strict=True) if isinstance(one, FilePart))
+
+
 def is_json(text: str) -> bool:
     try:
         json.loads(text)
@@ -114,6 +135,9 @@ async def scrubbed(run: GuardRun, part: Any) -> Any:
     elif isinstance(part, NativeToolReturnPart):
         content = await run.scrub('tool_result', part.content, ToolCallInfo(part.tool_name, {}, part.tool_call_id))
         part = part if content is part.content else replace(part, content=content)
+    elif isinstance(part, FilePart):
+        file = await with_clean_names(run, 'output', part.content)
+        part = part if file is part.content else replace(part, content=file)
     elif isinstance(part, TextPart) and part.citations:
         citations = await run.scrub('output', part.citations)
         part = part if citations is part.citations else replace(part, citations=citations)

@@ -12,7 +12,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, UserPromptPart
 
 from guardrails_core import InputBlocked
 from guardrails_core.adapter import MASK, GuardRun, unpacked
-from guardrails_pydantic_ai.content import Content, to_judge
+from guardrails_pydantic_ai.content import Content, to_judge, with_clean_names
 from guardrails_pydantic_ai.session import Session
 
 
@@ -29,6 +29,7 @@ class Prompts:
             return content
         await self.passed()
         run = self._session.at(ctx)
+        content = await with_clean_names(run, 'input', content)
         outcome = await run.input(to_judge(content))
         content = unpacked(outcome.value) if outcome.changed else content
         blocked = InputBlocked(outcome.message, verdict=outcome.verdict) if outcome.refused else None

@@ -25,7 +25,7 @@ from pydantic_ai.models import ModelRequestContext
 from guardrails_core.adapter import MASK
 from guardrails_pydantic_ai.content import Content
 from guardrails_pydantic_ai.history import History
-from guardrails_pydantic_ai.internals import set_prompt
+from guardrails_pydantic_ai.internals import given_name, set_prompt
 from guardrails_pydantic_ai.prompts import Prompts, tail_of
 from guardrails_pydantic_ai.results import screen_deferred_results
 from guardrails_pydantic_ai.session import Session
@@ -81,7 +81,12 @@ class Requests:
         """The last look before a model call."""
         if any(_is_stored_turn((request.model_settings or {}).get(name)) for name in _PROVIDER_HISTORY):
             self._session.run.note_hidden_history()
-        screened = await self._added(ctx, request.messages, is_enqueued=False)
+        try:
+            screened = await self._added(ctx, request.messages, is_enqueued=False)
+        except BaseException:
+            self._mask_new_prompts(ctx.messages)
+            self._mask_new_prompts(request.messages)
+            raise
         if screened is not request.messages:
             parts = zip(request.messages, screened, strict=True)
             swaps = {id(old): new for old, new in parts if new is not old}
@@ -103,12 +108,23 @@ class Requests:
                 messages[index] = await self._old(history, message, unseen=unseen, skipped=skipped)
             except BaseException:
                 # The run ends here, but its span and its captured conversation still get the rest of the history.
+                self._mask_new_prompts(messages, spared=skipped, from_outside=True)
                 history = History(run, ctx, messages, only_detectors=True)
                 for later in range(index, len(messages)):
                     with suppress(Exception):
                         messages[later] = await self._old(history, messages[later], skipped=skipped)
                 raise
         return history
+
+    def _mask_new_prompts(
+        self, messages: list[ModelMessage], *, spared: object = None, from_outside: bool = False
+    ) -> None:
+        """A guard has failed, so keep the prompts that have no verdict out of the run's span and captured messages."""
+        for index in range(tail_of(messages), len(messages)) if self._session.run.enforces('input') else ():
+            if not (from_outside and messages[index].run_id):  # Or else an earlier run has judged them.
+                for part in messages[index].parts:
+                    if isinstance(part, UserPromptPart) and part is not spared and _key(part) not in self._cleared:
+                        messages[index] = _swapped(messages[index], part, replace(part, content=MASK))
 
     async def _old(self, history: History, message: Any, *, unseen: bool = False, skipped: object = None) -> Any:
         if isinstance(message, ModelResponse):
@@ -171,7 +187,7 @@ def _key(part: Any) -> Hashable:
     if type(content) is str:
         return part.part_kind, content
     if isinstance(part, UserPromptPart):
-        return tuple(item if isinstance(item, str) else _payload(item) for item in part.content)
+        return tuple(item if isinstance(item, str) else (_payload(item), given_name(item)) for item in part.content)
     return id(content)
 
 

@@ -21,6 +21,7 @@ from guardrails_pydantic_ai.parts import (
     as_run,
     groups,
     is_json,
+    is_same,
     replayable,
     scrubbed,
     text_of,
@@ -92,7 +93,7 @@ class ResponseScreen:
         return await self.rebuilt(response, parts)
 
     async def rebuilt(self, response: ModelResponse, parts: Indexed) -> ModelResponse:
-        if list(parts.values()) != response.parts:
+        if not is_same(list(parts.values()), response.parts):
             # Log probabilities spell out the old text, token by token.
             details = {key: value for key, value in (response.provider_details or {}).items() if key != 'logprobs'}
             response = replace(response, parts=replayable(parts.values()), provider_details=details or None)
@@ -150,7 +151,7 @@ class ResponseScreen:
             return with_args(call, MASKED_ARGS if self._is_refused(index, outcome) else outcome.value)
         args = await self.run.model_call(call.tool_name, call.args, call.tool_call_id, schema)
         if args is not call.args:
-            self.tools.raw_args[call.tool_call_id] = call.args
+            self.tools.calls[call.tool_call_id].raw_args = call.args
         return with_args(call, args)
 
     async def _json_text(self, text: str) -> Outcome:

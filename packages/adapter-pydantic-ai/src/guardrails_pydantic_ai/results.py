@@ -12,18 +12,18 @@ from pydantic_ai.messages import RetryPromptPart
 
 from guardrails_core import ToolCallInfo
 from guardrails_core.adapter import GuardRun, Outcome, Parts, unpacked
-from guardrails_pydantic_ai.content import to_judge
+from guardrails_pydantic_ai.content import to_judge, with_clean_names
 from guardrails_pydantic_ai.history import History
 
 
 async def screen_result(run: GuardRun, call: ToolCallInfo, result: Any) -> Any:
     """What the model may read of a result. A `retry` is raised as `ModelRetry`."""
     if not isinstance(result, ToolReturn):
-        return _kept(await run.tool_result(call, result))
-    outcome = await run.tool_result(call, result.return_value)
+        return _kept(await run.tool_result(call, await with_clean_names(run, 'tool_result', result, call)))
+    outcome = await run.tool_result(call, await with_clean_names(run, 'tool_result', result.return_value, call))
     if outcome.refused or isinstance(outcome.value, ToolReturn):
         return _kept(outcome)
-    value, content = outcome.value, result.content
+    value, content = outcome.value, await with_clean_names(run, 'tool_result', result.content, call)
     if content:
         outcome = await run.tool_result(call, to_judge(content))
         if outcome.refused or not isinstance(outcome.value, str | Parts):
@@ -61,7 +61,7 @@ async def screen_deferred_results(run: GuardRun, history: History, results: Defe
             calls[id] = retry
     for id, answer in results.approvals.items():
         if isinstance(answer, ToolDenied) and run.guards.tool_result:
-            approvals[id] = ToolDenied(await run.scrub('tool_result', answer.message, history.call(id)))
+            approvals[id] = replace(answer, message=await run.scrub('tool_result', answer.message, history.call(id)))
         elif isinstance(answer, ToolApproved) and answer.override_args is not None:
             args = await run.model_call(history.call(id).name, answer.override_args, id)
             approvals[id] = replace(answer, override_args=args)

@@ -30,6 +30,12 @@ class Session:
         self.guards = self.run.guards
         self.holds_output = self.run.holds_output
 
+    @property
+    def may_change_responses(self) -> bool:
+        """Whether a guard could take something out of a model's response."""
+        guards = (*self.guards.output, *self.guards.tool_args, *self.guards.tool_result)
+        return any(guard.mode == 'enforce' for guard in guards)
+
     def at(self, ctx: RunContext[Any]) -> GuardRun:
         return self.run.at(
             deps=ctx.deps,

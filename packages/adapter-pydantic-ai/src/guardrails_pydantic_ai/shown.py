@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from pydantic_ai.messages import (
+    BaseToolCallPart,
     FinalResultEvent,
     ModelResponseStreamEvent,
     NativeToolCallPart,
@@ -16,13 +17,19 @@ from pydantic_ai.messages import (
     PartStartEvent,
     TextPart,
     TextPartDelta,
+    ThinkingPart,
     ThinkingPartDelta,
     ToolCallPart,
+    ToolCallPartDelta,
 )
 
-from guardrails_pydantic_ai.parts import Indexed, groups, with_text
+from guardrails_pydantic_ai.cuts import Cuts
+from guardrails_pydantic_ai.parts import Indexed, groups, plain_details, with_text
 
 Event = ModelResponseStreamEvent
+
+# A chunk whose end is held back waits as a whole, unless that would keep more than a few cleared words from the reader.
+_FEW_WORDS = 24
 
 
 class Shown:
@@ -36,9 +43,17 @@ class Shown:
         self.has_final_result = False
         self._front = 0
         """The part that text now goes to."""
+        self._kept = ''
+        """Cleared text that waits for the rest of its chunk."""
+        self.cuts: defaultdict[int, Cuts] = defaultdict(Cuts)
+        self.first_args: dict[int, str | None] = {}
+        """What each held call began with, if its arguments come as text."""
+        self._args: dict[int, list[str]] = {}
+        """The chunks shown so far of a call that is being released."""
 
     def show(self, text: str) -> Iterator[Event]:
         """Show cleaned text. It lags behind the raw text, so the events between two parts wait for it to get there."""
+        text, self._kept = self._kept + text, ''
         while self.waiting:
             event = self.waiting[0]
             if isinstance(event, PartEndEvent):
@@ -50,20 +65,24 @@ class Shown:
                 yield from self._complete(event.index, text[:room], event.part)
                 text = text[room:]
             elif isinstance(event, PartStartEvent):
-                event = self._emptied(event)
+                assert isinstance(event.part, TextPart | ThinkingPart)
+                first = text[:length] if (length := len(event.part.content)) <= len(text) else ''
+                event, text = self._begun(event, first), text[len(first) :]
             self.waiting.popleft()
             yield self.noted(event)
-        yield from self._show_at(self._front, text)
+        chunks, self._kept = self.cuts[self._front].split(text, may_keep=_FEW_WORDS)
+        yield from self._show_at(self._front, chunks)
 
-    def _show_at(self, index: int, text: str) -> Iterator[Event]:
-        if text:
-            self.texts[index].append(text)
+    def _show_at(self, index: int, chunks: list[str]) -> Iterator[Event]:
+        for chunk in chunks:
+            self.texts[index].append(chunk)
             is_text = isinstance(self.parts[index], TextPart)
-            delta = TextPartDelta(text) if is_text else ThinkingPartDelta(content_delta=text)
+            delta = TextPartDelta(chunk) if is_text else ThinkingPartDelta(content_delta=chunk)
             yield PartDeltaEvent(index=index, delta=delta)
 
     def release(self, parts: Indexed) -> Iterator[Event]:
         """Show the rest of these cleaned parts, and all events that are waiting."""
+        self._kept = ''
         rests: dict[int, str] = {}
         for group in groups(parts):
             if group[0] in self.texts:
@@ -83,9 +102,29 @@ class Shown:
             elif isinstance(event, PartStartEvent) and self._opens_answer(event.index, parts):
                 yield from self._open_answer(replace(event, part=parts[event.index]))
                 continue
-            elif not isinstance(event, FinalResultEvent):
+            elif isinstance(event, PartStartEvent):
+                event = replace(event, part=self._opened(event.index, parts[event.index]))
+            elif isinstance(event, PartEndEvent):
+                yield from self._rest_of_call(event.index, parts[event.index])
                 event = replace(event, part=parts[event.index])
             yield self.noted(event)
+
+    def _opened(self, index: int, part: Any) -> Any:
+        """A call with as much of its arguments as it began with. Any other part is shown whole."""
+        if not (index in self.first_args and isinstance(part, BaseToolCallPart) and isinstance(part.args, str)):
+            return part
+        first = self.first_args.pop(index)
+        first = first and part.args[: len(first)]
+        self._args[index] = [first] if first else []
+        return replace(part, args=first)
+
+    def _rest_of_call(self, index: int, call: Any) -> Iterator[Event]:
+        if (shown := self._args.get(index)) is not None:
+            for chunk in self.cuts[index].split(call.args[len(''.join(shown)) :])[0]:
+                shown.append(chunk)
+                delta = ToolCallPartDelta(args_delta=chunk, tool_call_id=call.tool_call_id)
+                yield PartDeltaEvent(index=index, delta=delta)
+            del self._args[index]
 
     def _opens_answer(self, index: int, parts: Indexed) -> bool:
         is_first = bool(self.waiting) and isinstance(self.waiting[0], FinalResultEvent)
@@ -95,15 +134,17 @@ class Shown:
     def _open_answer(self, start: PartStartEvent) -> Iterator[Event]:
         """`stream_text` sets text apart from a native call only if it came after the event that announces an answer."""
         part: Any = start.part
-        yield self.noted(self._emptied(start))
+        yield self.noted(self._begun(start, ''))
         yield self.noted(self.waiting.popleft())
         yield from self._complete(start.index, part.content, part)
 
-    def _emptied(self, start: PartStartEvent) -> PartStartEvent:
-        """Begin a part whose text will follow in deltas."""
-        part: Any = start.part
-        self._front, self.texts[start.index] = start.index, []
-        return replace(start, part=type(part)('', id=part.id, provider_name=part.provider_name))
+    def _begun(self, start: PartStartEvent, text: str) -> PartStartEvent:
+        """Begin a part with `text`. The rest of its text will follow in deltas."""
+        old: Any = start.part
+        self._front, self.texts[start.index] = start.index, [text]
+        self.cuts[start.index].split(text)
+        part = type(old)(text, id=old.id, provider_name=old.provider_name, provider_details=plain_details(old))
+        return replace(start, part=part)
 
     def withhold(self, indexes: set[int]) -> None:
         """Never show the text of these parts, or that there is an answer. `run_stream` then goes on as `run` does."""
@@ -113,10 +154,12 @@ class Shown:
 
     def snapshot(self) -> Indexed:
         parts: dict[int, Any] = self.parts
-        return parts | {index: replace(parts[index], content=''.join(chunks)) for index, chunks in self.texts.items()}
+        texts = {index: replace(parts[index], content=''.join(chunks)) for index, chunks in self.texts.items()}
+        calls = {index: replace(parts[index], args=''.join(chunks)) for index, chunks in self._args.items() if chunks}
+        return parts | texts | calls
 
     def _complete(self, index: int, rest: str, part: Any) -> Iterator[Event]:
-        yield from self._show_at(index, rest)
+        yield from self._show_at(index, self.cuts[index].split(rest)[0])
         if delta := _details(self.parts[index], part):
             self.parts[index] = part
             yield PartDeltaEvent(index=index, delta=delta)

@@ -14,6 +14,8 @@ from datetime import datetime
 from itertools import chain, count
 from typing import Any
 
+from anyio.lowlevel import checkpoint
+from pydantic_ai import UsageLimitExceeded
 from pydantic_ai.messages import (
     BaseToolCallPart,
     FinalResultEvent,
@@ -33,11 +35,15 @@ from pydantic_ai.models import StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
 from guardrails_core import GuardedStream, ToolBlocked
+from guardrails_pydantic_ai.internals import check_token_limits
 from guardrails_pydantic_ai.partial import PartialJson
-from guardrails_pydantic_ai.parts import Indexed, is_json, scrubbed, with_args, with_text
+from guardrails_pydantic_ai.parts import Indexed, is_json, plain_details, scrubbed, with_args, with_text
 from guardrails_pydantic_ai.response import ResponseScreen
 from guardrails_pydantic_ai.session import Session
 from guardrails_pydantic_ai.shown import Event, Shown
+
+# A model that never waits for I/O cannot be cancelled or time out unless other tasks get a turn now and then.
+_EVENTS_PER_CHECKPOINT = 32
 
 
 class GuardedResponse(StreamedResponse):
@@ -68,6 +74,7 @@ class GuardedResponse(StreamedResponse):
         return self._event_iterator
 
     async def _get_event_iterator(self) -> AsyncIterator[Event]:
+        held = 0
         async with aclosing(aiter(self._raw)) as events:  # type: ignore[type-var]
             async for event in events:
                 try:
@@ -75,8 +82,12 @@ class GuardedResponse(StreamedResponse):
                 except Exception as error:
                     self._session.failure = error
                     raise
+                held += 1
                 for screened in ready:
+                    held = 0
                     yield screened
+                if held:
+                    await self._on_held(held)
         if self._is_closed:
             return  # What was held back when the reader cancelled may be the first half of a secret.
         try:
@@ -88,14 +99,27 @@ class GuardedResponse(StreamedResponse):
             yield screened
         self._result = result
 
+    async def _on_held(self, in_a_row: int) -> None:
+        """Do for an event that is held back what pydantic-ai does for each one that reaches it."""
+        try:
+            check_token_limits(self._screen.ctx, self._raw)
+        except UsageLimitExceeded as error:
+            self._session.failure = error  # Or else a fallback would take it for the model's own failure.
+            raise
+        if in_a_row % _EVENTS_PER_CHECKPOINT == 0:
+            await checkpoint()
+
     def _on_delta(self, event: PartDeltaEvent) -> Iterable[Event]:
         if event.index in self._free:
             return [event]
         text = getattr(event.delta, 'content_delta', None)
         if event.index == self._live and self._text is not None:
+            self._shown.cuts[event.index].add(text or '')
             return self._shown.show(text) if text and (text := self._text.feed(text)) else []
         if event.index == self._live and self._partial is not None:
             return self._show_partial(event.index, text or getattr(event.delta, 'args_delta', None))
+        if isinstance(args := getattr(event.delta, 'args_delta', None), str):
+            self._shown.cuts[event.index].add(args)
         if text and event.index not in self._open:  # More text for a part that seemed to have ended.
             self._stall()
         return []
@@ -155,10 +179,13 @@ class GuardedResponse(StreamedResponse):
             return [shown.noted(event)]
         self._open[event.index] = part
         shown.waiting.append(event)
+        if isinstance(part, BaseToolCallPart) and not (self._session.holds_output or isinstance(part.args, dict)):
+            shown.first_args[event.index] = part.args
         if self._is_stalled:
             return []
         if isinstance(part, ThinkingPart) or (isinstance(part, TextPart) and not self._screen.parameters.output_object):
             self._live, self._text = event.index, self._text or run.stream()
+            shown.cuts[event.index].add(part.content)
             return shown.show(self._text.feed(part.content))
         # Only text and calls have an event for their end. Other parts arrive whole.
         return [] if isinstance(part, TextPart | BaseToolCallPart) else await self._release()
@@ -176,24 +203,25 @@ class GuardedResponse(StreamedResponse):
         parts, hidden = await self._screen.finish(response, self._indexed(response), text_is_final=text_is_final)
         if hidden:
             self._shown.withhold(hidden)
-        for part in parts.values():
-            if isinstance(part, ToolCallPart) and self._must_be_judged(part):
-                await self._judge_deferred(part)
-        return await self._screen.rebuilt(response, parts), self._shown.release(parts)
+        calls = {index: await self._judged(part) for index, part in parts.items() if self._must_be_judged(part)}
+        return await self._screen.rebuilt(response, parts), self._shown.release(parts | calls)
 
-    async def _judge_deferred(self, call: ToolCallPart) -> None:
-        if await self._screen.tools.is_handed_out_as_is(self._screen.ctx, call):
-            return
+    async def _judged(self, call: Any) -> ToolCallPart:
+        shown, may_leave_as_is = await self._screen.tools.judge_ahead(self._screen.ctx, call)
+        if may_leave_as_is or not self._session.is_run_stream:
+            return shown
         if self._shown.has_final_result:
             reason = 'run_stream() cannot apply the verdict once it has begun an answer. Use run_stream_events().'
             raise ToolBlocked(call.tool_name, reason)
         self._shown.withhold(set())
+        return shown
 
     def _must_be_judged(self, part: object) -> bool:
-        if not (self._session.is_run_stream and self._session.guards.tool_args and isinstance(part, ToolCallPart)):
+        """Whether this is a call that the reader could act on before the hooks have seen it."""
+        tool = self._screen.parameters.tool_defs.get(part.tool_name) if isinstance(part, ToolCallPart) else None
+        if tool is None or not tool.defer:
             return False
-        tool = self._screen.parameters.tool_defs.get(part.tool_name)
-        return tool is not None and tool.defer
+        return self._session.is_run_stream or (tool.kind == 'external' and self._screen.run.may_defer(tool.name))
 
     def _is_free(self, part: object) -> bool:
         run = self._screen.run
@@ -214,9 +242,16 @@ class GuardedResponse(StreamedResponse):
         if self._result is not None:
             return replace(response, parts=self._result.parts, provider_details=self._result.provider_details)
         free = {index: part for index, part in self._indexed(response).items() if index in self._free}
-        parts = self._shown.snapshot() | free
+        shown = self._shown.snapshot() | free
+        parts = [shown[index] for index in sorted(shown)]
+        if response.parts and not parts:  # pydantic-ai counts an interrupted request only if it has a part.
+            parts = [TextPart('')]
         state = 'incomplete' if response.state == 'complete' else response.state
-        return replace(response, parts=[parts[index] for index in sorted(parts)], provider_details=None, state=state)
+        # A provider's model reads from the details whether there is a job to cancel, and what the tokens cost.
+        return replace(response, parts=parts, provider_details=plain_details(response), state=state)
+
+    def _response_without_parts(self) -> ModelResponse:
+        return self._raw._response_without_parts()
 
     async def close_stream(self) -> None:
         self._is_closed = True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, Instrumentation
@@ -10,7 +9,7 @@ from pydantic_ai.exceptions import SkipModelRequest
 from pydantic_ai.models import ModelRequestContext
 
 from guardrails_pydantic_ai.answers import Handler
-from guardrails_pydantic_ai.hooks import Context, GuardrailHooks
+from guardrails_pydantic_ai.hooks import Context, listed_in
 
 _INSIDE_THE_SPAN = CapabilityOrdering(position='outermost', wrapped_by=[Instrumentation])
 
@@ -23,24 +22,23 @@ def may_supply(capability: AbstractCapability[Any]) -> bool:
     )
 
 
-@dataclass(init=False, eq=False, repr=False)
 class SuppliedResponses(AbstractCapability[Any]):
-    def __init__(self, hooks: GuardrailHooks) -> None:
-        self._hooks = hooks
-
     def get_ordering(self) -> CapabilityOrdering:
         return _INSIDE_THE_SPAN
 
     async def wrap_model_request(self, ctx: Context, *, request_context: ModelRequestContext, handler: Handler) -> Any:
-        self._hooks.saw_request = False
+        team = listed_in(ctx)
+        for hooks in team:
+            hooks._state(ctx).saw_request = False
         try:
             response = await handler(request_context)
         except SkipModelRequest as skip:
             response = skip.response
-        if not self._hooks.was_bypassed(ctx):
-            return response
 
         async def supply(_: ModelRequestContext) -> Any:
             raise SkipModelRequest(response)
 
-        return await self._hooks.wrap_model_request(ctx, request_context=request_context, handler=supply)
+        for hooks in reversed(team):
+            if hooks._was_bypassed(ctx):
+                response = await hooks.wrap_model_request(ctx, request_context=request_context, handler=supply)
+        return response

@@ -1,0 +1,47 @@
+"""An `InstrumentedModel` inside another model, whose span would have each response before the guards do."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+from pydantic_ai.models import Model
+from pydantic_ai.models.instrumented import InstrumentedModel
+
+from guardrails_core import GuardrailUsageError
+
+
+def without_traced_content(model: Model) -> Model:
+    """`model`, or a copy of it whose spans have usage and timing but no messages."""
+    return _quiet(model, frozenset())  # type: ignore[no-any-return]
+
+
+def _quiet(value: Any, holders: frozenset[int]) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return _quiet_items(value, holders)
+    if not isinstance(value, Model) or id(value) in holders:
+        return value
+    holders |= {id(value)}
+    changes = {name: new for name, old in vars(value).items() if (new := _quiet(old, holders)) is not old}
+    if isinstance(value, InstrumentedModel) and value.instrumentation_settings.include_content:
+        settings = changes['instrumentation_settings'] = copy(value.instrumentation_settings)
+        settings.include_content = False
+    if not changes:
+        return value
+    if not type(value).__module__.startswith('pydantic_ai.'):  # What it notes about a request would go to the copy.
+        raise GuardrailUsageError(
+            f'The InstrumentedModel in {type(value).__name__} would trace each response before the guards see it. '
+            'Instrument the agent instead, or give that model InstrumentationSettings(include_content=False).'
+        )
+    quiet = copy(value)
+    vars(quiet).update(changes)
+    return quiet
+
+
+def _quiet_items(items: Any, holders: frozenset[int]) -> Any:
+    """Looks one level deep, since a model may also keep a long record of its requests."""
+    pairs = items.items() if isinstance(items, dict) else enumerate(items)
+    changes = {key: new for key, old in pairs if isinstance(old, Model) and (new := _quiet(old, holders)) is not old}
+    if not changes:
+        return items
+    return items | changes if isinstance(items, dict) else [changes.get(key, old) for key, old in enumerate(items)]

@@ -1,0 +1,97 @@
+"""One guard capability's state in one run, and the course of a model request."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.exceptions import SkipModelRequest
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
+from pydantic_ai.models.instrumented import InstrumentedModel
+
+from guardrails_core import GuardSet, InputBlocked
+from guardrails_pydantic_ai.answers import Answers, Handler
+from guardrails_pydantic_ai.internals import forget_validations
+from guardrails_pydantic_ai.model import GuardedModel
+from guardrails_pydantic_ai.prompts import Prompts
+from guardrails_pydantic_ai.refusals import refusal_response
+from guardrails_pydantic_ai.requests import Requests
+from guardrails_pydantic_ai.response import ResponseScreen
+from guardrails_pydantic_ai.session import Session
+from guardrails_pydantic_ai.tools import Tools
+
+
+class RunState:
+    def __init__(self, guards: GuardSet) -> None:
+        self.saw_request = True
+        """False from the start of a step until its request gets here. It never does if a cache answers it."""
+        self.has_made_request = False
+        self.is_in_node = False
+        self.session = session = Session(guards)
+        self.prompts, self.tools, self.answers = Prompts(session), Tools(session), Answers(session)
+        self.requests = Requests(session, self.prompts)
+
+    @property
+    def screens_responses(self) -> bool:
+        guards = self.session.guards
+        return bool(guards.output or guards.tool_args or guards.tool_result or self.session.run.needs_overlap)
+
+    async def response(self, ctx: RunContext[Any], request: ModelRequestContext, handler: Handler) -> Any:
+        """The model's screened response, or the refusal of a blocked prompt."""
+        session = self.session
+        self.saw_request = self.has_made_request = True
+        self.tools.next_step()
+        forget_validations(ctx)
+        await self.requests.screen_enqueued(ctx)
+        try:
+            if session.run.needs_overlap:
+                async with self.prompts.overlap(ctx):
+                    response = await self._answer(ctx, request, handler)
+            elif session.blocked:
+                raise session.blocked
+            else:
+                response = await self._answer(ctx, request, handler)
+        except InputBlocked as blocked:
+            parameters = request.model_request_parameters
+            takes_text = parameters.allow_text_output and parameters.output_mode in ('text', 'tool')
+            if blocked.verdict is None or not takes_text:
+                session.failure = blocked
+                raise
+            session.blocked = blocked
+            return refusal_response(blocked)
+        session.raise_if_failed()
+        self.requests.clear(response.parts)
+        return response
+
+    async def _answer(self, ctx: RunContext[Any], request: ModelRequestContext, handler: Handler) -> Any:
+        try:
+            return await handler(request)
+        except SkipModelRequest as skip:
+            supplied = skip.response
+        await self.prompts.passed()
+        screen = self._screen(ctx, request.model_request_parameters)
+        try:
+            return await screen.whole(supplied, text_is_final=self.session.is_run_stream)
+        except Exception as error:
+            self.session.failure = error
+            raise
+
+    def guarded(self, ctx: RunContext[Any], model: Model) -> Model | None:
+        """What to call in the place of `model`, if anything."""
+        if isinstance(model, InstrumentedModel):  # Its own span would have the raw response.
+            inner = self.guarded(ctx, model.wrapped) or model.wrapped
+            is_traced = ctx.tracer is model.instrumentation_settings.tracer
+            return inner if is_traced else InstrumentedModel(inner, model.instrumentation_settings)
+        if self.screens_responses or self._may_hand_out_calls(ctx):
+            return GuardedModel(model, self.session, self.prompts, partial(self._screen, ctx))
+        return None
+
+    def _may_hand_out_calls(self, ctx: RunContext[Any]) -> bool:
+        """`run_stream` hands out a deferred call with no hook, and the call may hold a placeholder from the prompt."""
+        if not (self.session.is_run_stream and self.session.guards.input and ctx.tool_manager):
+            return False
+        return any(tool.defer for tool in ctx.tool_manager.tool_defs)
+
+    def _screen(self, ctx: RunContext[Any], parameters: ModelRequestParameters) -> ResponseScreen:
+        return ResponseScreen(self.session.at(ctx), ctx, parameters, self.answers, self.tools)
