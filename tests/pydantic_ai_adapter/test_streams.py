@@ -24,7 +24,7 @@ from pydantic_ai.messages import (
     WebCitationSource,
 )
 from pydantic_ai.models import StreamedResponse
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from guardrails_core import GuardSet
 from guardrails_core.detectors import allowed_hosts, blocked_keywords, redact_personal_data, redact_secrets
@@ -305,3 +305,28 @@ async def test_a_repeated_key_in_partial_typed_output():
     reply = ToolCallPart('final_result', f'{{"story": "a", "card": 1, "story": "{KEY}"}}')
     rig = rig_of({'output': [redact_secrets]}, reply, output_type=Account)
     assert ((await rig.run(way=helpers.stream_output)).output.story, rig.leaks) == (GONE, set())
+
+
+@pytest.mark.parametrize(
+    ('record', 'secret'),
+    [
+        ({'value': CANARY, 'name': 'DB_HOST_PASSWORD'}, CANARY[:6]),
+        ({'name': 'DB_PASSWORD', 'value': f'{CANARY} and more'}, CANARY[:6]),
+        ({KEY: {'value': CANARY, 'note': 'as set up', 'name': 'DB_PASSWORD'}}, CANARY[:6]),
+        ({'command': ['login', '--password', f'{CANARY} x']}, CANARY[:6]),
+        ({'phones': [2025550143, '202 555 0143']}, '202'),
+        ({'name': 'Mira Holm', 'email': 'mira@example.org'}, 'Mira'),
+    ],
+)
+async def test_partial_typed_output_holds_back_what_a_label_may_yet_make_a_finding(record, secret):
+    async def by_the_character(messages, info):
+        yield {0: DeltaToolCall('final_result', '')}
+        for character in json.dumps({'response': {'about': 'The settings, as asked for.', 'record': record}}):
+            yield {0: DeltaToolCall(json_args=character)}
+
+    rig = rig_of({'output': [redact_secrets, redact_personal_data]}, output_type=dict[str, object])
+    result = await rig.run(way=helpers.stream_output, model=FunctionModel(stream_function=by_the_character))
+    partials = [item for item in rig.seen if isinstance(item, dict)]
+    assert len({partial.get('about') for partial in partials}) > 2
+    assert partials[-1] == result.output
+    assert not [partial for partial in partials if secret in json.dumps(partial)]

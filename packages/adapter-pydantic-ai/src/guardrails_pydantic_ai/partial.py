@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_core import from_json
 
 from guardrails_core import OutputBlocked
 from guardrails_core.adapter import GuardRun, complete
+
+Path = tuple[str | int, ...]
 
 
 class PartialJson:
@@ -34,32 +37,56 @@ class PartialJson:
 
     def _safe_part(self, text: str) -> Any:
         value, closed = from_json(text, allow_partial='trailing-strings'), from_json(text, allow_partial=True)
-        rest = ''
         if value == closed:  # No string is open, but a number may be.
             value = from_json(text.rstrip('-+.0123456789eE'), allow_partial=True)
+            return self._cleaned(value, self._run.undecided('output', value))
+        undecided = self._run.undecided('output', value)
+        holder, path = _last_slot(value)
+        begun = holder.pop(path[-1])
+        if value != closed:  # A repeated key has put the open string elsewhere.
+            return None
+        # The open string may turn out to be a label, so what was waiting for one before it began still waits.
+        undecided |= self._run.undecided('output', closed) if closed else set()
+        if isinstance(holder, list):
+            holder.append('')
         else:
-            holder, key = _last_slot(value)
-            begun = holder.pop(key)
-            if value != closed:  # A repeated key has put the open string elsewhere.
-                return None
-            # Under a name such as `password` a value is known to be secret only when it is complete.
-            if not (isinstance(key, str) and self._run.reads_field('output', key)):
-                rest = self._run.stream().feed(begun)
-            if isinstance(holder, list):
-                holder.append('')
-            else:
-                holder[key] = ''
-        # Detectors that can stream never suspend.
+            holder[path[-1]] = ''
+        cleaned = self._cleaned(value, undecided)
+        if cleaned is not None and path not in undecided and (rest := self._run.stream().feed(begun)):
+            holder, path = _last_slot(cleaned)
+            holder[path[-1]] = rest
+        return cleaned
+
+    def _cleaned(self, value: Any, undecided: set[Path]) -> Any:
+        # Detectors that can stream never suspend. They read the undecided values too, which may label others.
         outcome = complete(self._run.model_json(value, self._schema))
         if outcome.refused:
             return None
-        if rest:
-            holder, key = _last_slot(outcome.value)
-            holder[key] = rest
-        return outcome.value
+        return _without(undecided, outcome.value, value, ()) if undecided else outcome.value
 
 
-def _last_slot(value: Any) -> tuple[Any, Any]:
-    """The container and key of the value that was written last."""
+def _without(paths: set[Path], cleaned: Any, raw: Any, path: Path) -> Any:
+    """`cleaned` with its strings at these paths of `raw` emptied, and its other scalars there left out."""
+    if not isinstance(raw, dict | list):
+        return '' if path in paths else cleaned
+    if not isinstance(cleaned, type(raw)):
+        return cleaned
+    # Paired by position, since a key may have been redacted.
+    pairs = zip(_entries(cleaned), _entries(raw), strict=True)
+    kept = {
+        new_key: _without(paths, new, old, (*path, key))
+        for (new_key, new), (key, old) in pairs
+        if isinstance(old, str | dict | list) or (*path, key) not in paths
+    }
+    return kept if isinstance(raw, dict) else list(kept.values())
+
+
+def _entries(container: Any) -> Iterable[tuple[Any, Any]]:
+    return container.items() if isinstance(container, dict) else enumerate(container)
+
+
+def _last_slot(value: Any, path: Path = ()) -> tuple[Any, Path]:
+    """The container of the value that was written last, and that value's path."""
     key = next(reversed(value)) if isinstance(value, dict) else len(value) - 1
-    return _last_slot(value[key]) if value[key] and isinstance(value[key], dict | list) else (value, key)
+    is_container = value[key] and isinstance(value[key], dict | list)
+    return _last_slot(value[key], (*path, key)) if is_container else (value, (*path, key))
