@@ -403,6 +403,7 @@ IN_CONTEXT = {
         'smbclient //files/share -U dana%⟦tulip⟧',
         'lftp -u dana,⟦tulip⟧ files.internal',
         'rabbitmqctl add_user dana ⟦Tulip«D3»⟧',
+        'net use Z: /user:dana ⟦Tulip«D3»⟧',
         'xfreerdp /u:dana /p:⟦Tulip«D3»⟧ /v:box',
         'cargo login ⟦«A32»⟧',
         'masterauth ⟦Tulip«D3»⟧',

@@ -6,7 +6,14 @@ import tracemalloc
 import pytest
 
 from guardrails_core import OutputBlocked
-from guardrails_core.detectors import blocked_keywords, holdback, personal_data, redact_secrets, secret_data
+from guardrails_core.detectors import (
+    blocked_keywords,
+    holdback,
+    personal_data,
+    redact_personal_data,
+    redact_secrets,
+    secret_data,
+)
 from guardrails_core.detectors.rules import PERSONAL_RULES
 from tests.detectors import credential_samples, personal_samples
 from tests.detectors.engine_helpers import KEY, PEM_BEGIN, chunked, cleaned, fake, streamed, unmarked
@@ -217,3 +224,8 @@ def test_interleaved_streams_survive_the_shared_states_being_dropped(monkeypatch
     pairs = zip(f'{KEY} is one. ', f'Two is {KEY}. ', strict=True)
     shown = [(first.feed(one), second.feed(two)) for one, two in pairs] + [(first.close(), second.close())]
     assert list(map(''.join, zip(*shown, strict=True))) == ['<gone> is one. ', 'Two is <gone>. ']
+
+
+@pytest.mark.parametrize('detector', [redact_secrets, redact_personal_data])
+def test_a_stream_releases_a_word_with_its_space(detector):
+    assert detector.stream().feed('hello ') == 'hello '

@@ -12,7 +12,7 @@ from guardrails_core.detectors.rules.patterns import START
 
 # The rest of a command, over continued lines. The next `curl` ends it, so no text is read twice.
 _REST_OF_CURL = r'(?:(?:[^\n]|(?<=\\)\n)(?<!curl )){0,600}?'
-_BEFORE_USER = 'rabbitmqctl (?:add_user|change_password) | /user:|freerdp /u:'
+_BEFORE_USER = 'rabbitmqctl (?:add_user|change_password) |/user:|xfreerdp /u:'
 _BEFORE_PASSWORD = 'cargo login |vault login |masterauth |-server community |isakmp key |IDENTIFIED BY '
 
 
@@ -56,7 +56,7 @@ COMMAND_RULES = (
     _option('lftp', r'-u ?[\w@.-]{1,64}+,'),
     Rule(
         'command_password',
-        rf'(?:{_BEFORE_USER})[\w@.\\-]{{1,64}}+ (?:/p:)?{VALUE}',
+        rf'{START}(?:{_BEFORE_USER})[\w@.\\-]{{1,64}}+ (?:/p:)?{VALUE}',
         _BEFORE_USER,
         confirm=_is_unlike_words,
     ),
