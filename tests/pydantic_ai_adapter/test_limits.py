@@ -9,6 +9,7 @@ import pytest
 from pydantic_ai import Agent, ModelAPIError, RunUsage, UsageLimitExceeded, UsageLimits
 from pydantic_ai.capabilities import ModelFallback
 from pydantic_ai.exceptions import ModelRequestTimeout
+from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.models.test import TestModel
@@ -16,7 +17,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from guardrails_core import GuardSet, guard
 from guardrails_core.detectors import blocked_keywords, redact_secrets
-from guardrails_pydantic_ai import Guardrails, OutputBlocked
+from guardrails_pydantic_ai import Guardrails, OutputBlocked, judge
 from tests.pydantic_ai_adapter import helpers
 from tests.pydantic_ai_adapter.helpers import CANARY, no_canary
 
@@ -148,6 +149,15 @@ async def test_usage_is_kept_when_the_caller_leaves_while_a_guard_is_at_work(way
     with pytest.raises(asyncio.CancelledError):
         await running
     assert usage == (await way(Agent(TestModel()), 'Go', ignore)).usage
+
+
+@pytest.mark.parametrize('way', [helpers.run, helpers.events, helpers.stream_text])
+@pytest.mark.parametrize('stage', ['input', 'output'])
+async def test_a_judge_can_share_a_concurrency_limit_with_the_agent(way, stage):
+    model = ConcurrencyLimitedModel(TestModel(custom_output_text='Fine.'), 1)
+    asking = guard(judge(Agent(model), blocks=lambda output: False), parallel=stage == 'input')
+    agent = Agent(model, capabilities=[Guardrails(GuardSet(**{stage: [asking]}))])
+    assert (await asyncio.wait_for(way(agent, 'Go', ignore), 30)).output == 'Fine.'
 
 
 JOB = {'id': 'resp_1', 'object': 'response', 'created_at': 1, 'model': 'local', 'output': [], 'background': True}

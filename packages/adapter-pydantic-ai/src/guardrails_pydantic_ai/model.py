@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,8 @@ from anyio import move_on_after
 from pydantic_ai import ModelSettings, RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from guardrails_pydantic_ai.internals import (
@@ -84,11 +86,17 @@ class GuardedModel(WrapperModel):
     ) -> AsyncIterator[StreamedResponse]:
         self._session.raise_if_failed()
         require_streaming(self.wrapped)
+        if self._session.run.needs_overlap and _is_concurrency_limited(self.wrapped):
+            # An open stream keeps its slot until it is read, and the guard that it waits for may need that slot.
+            await self._prompts.passed()
+            if self._first_event:
+                self._start_request_deadline(model_settings, stream=True)
         model, request = self._answering, (messages, model_settings, model_request_parameters, run_context)
         deadline = self._first_event
-        async with (
-            stream_from_first_event(model, deadline, *request) if deadline else model.request_stream(*request) as raw
-        ):
+        async with AsyncExitStack() as connection:
+            raw = await connection.enter_async_context(
+                stream_from_first_event(model, deadline, *request) if deadline else model.request_stream(*request)
+            )
             if deadline and raw.get().parts:  # Or else the next segment of this response has to meet it.
                 self._first_event = None
             screen = self._screen(model_request_parameters)
@@ -98,7 +106,7 @@ class GuardedModel(WrapperModel):
                 await self._read_job_id(raw)
                 await self._abandon(raw.get(), screen.ctx)
                 raise
-            yield GuardedResponse(raw, self._session, screen)
+            yield GuardedResponse(raw, connection, self._session, screen)
 
     async def _read_job_id(self, unread: StreamedResponse) -> None:
         """A background job's id comes with its first chunk, which a stream takes in only when it is read."""
@@ -113,3 +121,9 @@ class GuardedModel(WrapperModel):
         count_usage(ctx, response)
         if response.state != 'complete':
             await cancel_suspended_job(self.wrapped, response)
+
+
+def _is_concurrency_limited(model: Model) -> bool:
+    if isinstance(model, WrapperModel):
+        return isinstance(model, ConcurrencyLimitedModel) or _is_concurrency_limited(model.wrapped)
+    return isinstance(model, FallbackModel) and any(map(_is_concurrency_limited, model.models))

@@ -8,7 +8,7 @@ part has to wait for the end of the response, so does all that follows it. What 
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, count
@@ -47,9 +47,13 @@ _EVENTS_PER_CHECKPOINT = 32
 
 
 class GuardedResponse(StreamedResponse):
-    def __init__(self, raw: StreamedResponse, session: Session, screen: ResponseScreen) -> None:
+    def __init__(
+        self, raw: StreamedResponse, connection: AsyncExitStack, session: Session, screen: ResponseScreen
+    ) -> None:
         super().__init__(raw.model_request_parameters)
         self._raw = raw
+        self._connection: AsyncExitStack | None = connection
+        """Holds the raw stream open. `None` once that has been read to its end."""
         self._session = session
         self._screen = screen
         self._shown = Shown()
@@ -90,6 +94,9 @@ class GuardedResponse(StreamedResponse):
                     await self._on_held(held)
         if self._is_closed:
             return  # What was held back when the reader cancelled may be the first half of a secret.
+        if connection := self._connection:  # A guard may call the same model, and need this request's concurrency slot.
+            self._connection = None
+            await connection.aclose()
         try:
             result, ready = await self._on_finish()
         except Exception as error:
@@ -255,7 +262,8 @@ class GuardedResponse(StreamedResponse):
 
     async def close_stream(self) -> None:
         self._is_closed = True
-        await self._raw.close_stream()
+        if self._connection:
+            await self._raw.close_stream()
 
     def get_stream_cancel_errors(self) -> tuple[type[BaseException], ...]:
         return self._raw.get_stream_cancel_errors()
