@@ -70,7 +70,7 @@ class Detector:
         """A quick test, if it knows one, that is true only of texts which every detector in `chain` allows."""
         return None
 
-    def notes(self, value: object, survey: Survey) -> Notes | None:
+    def notes(self, value: object, survey: Survey, share: Share) -> Notes | None:
         """What it finds in a value's strings and numbers only by their labels and neighbours."""
         return None
 
@@ -176,7 +176,7 @@ class _Scan(Rewriter):
         detector, survey = self._detector, share(Survey, value)
         self._survey, self._suspects = survey, set(detector.suspects(survey.texts, share))
         self._marks = {UNLISTED, *self._suspects}
-        notes = detector.notes(value, survey)
+        notes = detector.notes(value, survey, share)
         if issubclass(of, ToolResultInfo) and survey.renderings:
             renderings = survey.renderings
             self._reads_renderings = _Scan(detector, True).clean(renderings, unshared, (), list) is not renderings

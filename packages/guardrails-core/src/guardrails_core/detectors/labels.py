@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import lru_cache
-from itertools import compress
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
+from guardrails_core.detector import Share
 from guardrails_core.detectors import folding
 from guardrails_core.detectors.rule import FieldRule, Label, Match, Rule, Vocabulary, spans_of
 from guardrails_core.detectors.rules.landmarks import label_finder
@@ -38,13 +39,14 @@ class Labels:
             return [Match(0, len(text), match.rule, 0) for match in self._matches(folding.fold(text), label)]
         return found
 
-    def hinted(self, texts: Collection[str]) -> list[str]:
+    def hinted(self, texts: Collection[str], share: Share) -> list[str]:
         """Those that have even a part of a word which a rule reads beside a value."""
         if sum(map(len, texts)) <= _FEW:
             return [text for text in texts if (self._has_hint if len(text) < 64 else self._search_hints)(text)]
-        lowered = list(map(str.lower, texts))
-        hinted = set(self._hints.suspects(lowered))
-        return list(compress(texts, map(hinted.__contains__, lowered))) if hinted else []
+        # Hyperscan knows the cases of ASCII letters only.
+        lowered = {text.lower(): text for text in filterfalse(str.isascii, texts) if len(text) < _OPENING}
+        hinted = self._hints.suspects(list(texts), share)
+        return [*hinted, *map(lowered.__getitem__, self._hints.suspects(list(lowered)) if lowered else ())]
 
     def is_cue(self, text: str) -> bool:
         """Whether a string is a label or another word that announces a value, or a line that holds a label."""
@@ -72,4 +74,4 @@ class Labels:
         with setting_up:
             from guardrails_core.detectors.scanner import Scanner
 
-        return Scanner([Rule('hint', self._words)])
+        return Scanner([Rule('hint', words := f'(?i:{self._words})', words)])

@@ -10,16 +10,16 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from guardrails_core.detector import Detector
+from guardrails_core.detector import Detector, Share
 from guardrails_core.detectors import json_numbers
 from guardrails_core.detectors.encoded import decoded_text
 from guardrails_core.detectors.folding import fold
 from guardrails_core.detectors.labels import Labels
 from guardrails_core.detectors.pattern_detector import PatternDetector
-from guardrails_core.detectors.readers import objects, passes
-from guardrails_core.detectors.readers.nested import past_prefix
+from guardrails_core.detectors.readers import DEEPEST, objects
 from guardrails_core.detectors.rule import Label, Match, Rule, Span, Vocabulary, united
-from guardrails_core.first_use import cached_property
+from guardrails_core.detectors.rules.prefixes import past_prefix
+from guardrails_core.first_use import cached_property, setting_up
 from guardrails_core.values import UNLISTED, Notes, Path, Survey
 from guardrails_core.verdict import ALLOW, Finding, GuardrailResult
 
@@ -76,7 +76,7 @@ class Redactor(PatternDetector):
         matches = [match for match in self._scanner.find(text) if match.rule < len(self._rules)]
         if not with_readers:
             self._take_landmarks(matches)
-        return self._findings(text, matches, passes.DEEPEST if self._extra else 0)
+        return self._findings(text, matches, DEEPEST if self._extra else 0)
 
     def judge(self, text: str, label: Label) -> list[Finding]:
         matches = self._labels.matches(text, label)
@@ -95,8 +95,8 @@ class Redactor(PatternDetector):
         findings = united(self.find(joined), moved)
         return self.verdict(joined, findings) if findings else ALLOW
 
-    def notes(self, value: object, survey: Survey) -> Notes | None:
-        hinted = self._labels.hinted(survey.texts)
+    def notes(self, value: object, survey: Survey, share: Share) -> Notes | None:
+        hinted = self._labels.hinted(survey.texts, share)
         numbers = list(map(int, self.suspects(list(map(str, survey.long_numbers))))) if survey.long_numbers else []
         if survey.size < _FEW_ITEMS:
             return objects.read_value(self, value, lambda container: True) if hinted or numbers else None
@@ -138,9 +138,12 @@ class Redactor(PatternDetector):
     def _findings(self, text: str, matches: list[Match], depth: int) -> list[Finding]:
         landmarks = self._take_landmarks(matches)
         findings = self._by_pattern(text, matches) if matches else []
-        if landmarks and (read := passes.read_whole(self, text, landmarks, depth)):
-            return united(findings, read)
-        return findings
+        if not landmarks:
+            return findings
+        with setting_up:
+            from guardrails_core.detectors.readers.passes import read_whole
+
+        return united(findings, read) if (read := read_whole(self, text, landmarks, depth)) else findings
 
     def _take_landmarks(self, matches: list[Match]) -> list[Finding]:
         first = self._first_rule

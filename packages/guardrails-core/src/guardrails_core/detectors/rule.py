@@ -46,6 +46,8 @@ class Rule(NamedTuple):
     Triggers that share a gate are compiled when it is first seen, and looked for only near it. That suits those with
     no literal in them, which are ten times slower to find, and common words that matter only beside a number.
     """
+    literal: str = ''
+    """Text that every match holds before the end of its trigger. Looking for it first spares a far search."""
     backwards: str | None = None
     """For a match that may begin any distance before its trigger, in place of `before`.
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, repeat
+from operator import add
 
 from guardrails_core.detector import Share, unshared
 from guardrails_core.detectors import folding, measures, syntax
@@ -58,16 +59,23 @@ class _Matcher:
         flags, pattern = re.split(r'(?s)^(\(\?[a-z]+\)|)(?=.)', self.rule.pattern, maxsplit=1)[1:]
         return re.compile(f'{flags}(?s:.){{0,{self.furthest - self.nearest}}}?(?={pattern})', re.ASCII)
 
+    def opening(self, text: str, end: int) -> Span | None:
+        """Where a match may begin, given the end of its trigger."""
+        start = end - self.furthest
+        return (start, end) if start < 0 or self.rule.literal in text[start:end] else None
+
     def matches(self, text: str, ends: Iterable[int], position: int) -> list[Match]:
         if self.rule.backwards:
             return list(self._far_matches(self.rule.backwards, text, ends, position))
         found: list[Match] = []
-        nearest, furthest, confirm = self.nearest, self.furthest, self.rule.confirm
+        nearest, furthest, confirm, literal = self.nearest, self.furthest, self.rule.confirm, self.rule.literal
         rejected_until = retries = 0
         refused: set[str] = set()
         for end in ends:
             if position < end - furthest:
                 position = end - furthest
+            if literal and text.find(literal, position, end) < 0:
+                continue
             if self._is_one_word and end > nearest:
                 position = text.rfind(' ', position, end - nearest) + 1 or position
             while position <= end - nearest:
@@ -182,14 +190,15 @@ class Scanner:
             ends += [end for _, end in self._hits(second)]
         if not ends:
             return ()
-        starts = list(accumulate(length + 1 for length in map(len, texts)))
+        starts = list(accumulate(map(add, map(len, texts), repeat(1))))
         return [texts[index] for index in sorted({bisect_right(starts, end) for end in ends})]
 
     def openings(self, text: str) -> list[Span]:
         """The raw spans, in order, in which a rule's match may begin, even if the text goes on."""
         reading = Reading(text)
-        spans = [(end - self._matchers[rule].furthest, end) for rule, end in self._hits(reading)]
-        size = len(reading.folded())
+        hits, folded = self._hits(reading), reading.folded()
+        spans = [span for rule, end in hits if (span := self._matchers[rule].opening(folded, end))]
+        size = len(folded)
         spans.append((size - self._triggers.lead, size))
         if second := reading.second():
             spans = [second.decoded.raw_span(max(start, 0), end) for start, end in spans]

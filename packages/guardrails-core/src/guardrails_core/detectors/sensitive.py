@@ -12,7 +12,7 @@ from guardrails_core.detectors import rules
 from guardrails_core.detectors.encoded import ENCODED_PERSONAL_DATA, ENCODED_SECRETS
 from guardrails_core.detectors.redactor import PLACEHOLDER, Redactor
 from guardrails_core.detectors.rule import Rule, Vocabulary
-from guardrails_core.detectors.rules.landmarks import PREFIXES
+from guardrails_core.detectors.rules.prefixes import PREFIXES
 from guardrails_core.errors import GuardrailUsageError
 
 

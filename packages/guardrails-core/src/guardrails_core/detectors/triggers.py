@@ -34,7 +34,19 @@ def _reach(trigger: Trigger) -> tuple[int, int]:
 
 
 def _entries(trees: Mapping[int, syntax.Tree], flags: int, *, narrowed: bool) -> list[tuple[int, str, int]]:
-    return [(index, expression(tree, narrowed=narrowed), flags) for index, tree in trees.items()]
+    return [
+        (index, expression(branch, narrowed=narrowed), flags)
+        for index, tree in trees.items()
+        for branch in _branches(tree)
+    ]
+
+
+def _branches(tree: syntax.Tree) -> list[syntax.Tree]:
+    """Hyperscan picks a literal for each expression. One branch without a good one would slow all the others."""
+    *anchors, last = tree
+    if isinstance(last, syntax.Either) and all(isinstance(node, syntax.Anchor) for node in anchors):
+        return [branch for option in last.options for branch in _branches((*anchors, *option))]
+    return [tree]
 
 
 class _Gate:

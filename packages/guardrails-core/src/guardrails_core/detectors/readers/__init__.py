@@ -14,3 +14,6 @@ the same way for all of them, and the field rules judge the pair.
 Readers of text are slow beside hyperscan, so `passes` starts one only at a landmark: a match of one of the rules in
 `rules/landmarks.py`.
 """
+
+DEEPEST = 3
+"""A text that is nested in so many others is not searched for more."""

@@ -22,23 +22,29 @@ _TOKEN = re.compile(
 )
 # Text is searched backwards, reversed, for the bracket that is open at the landmark.
 _REVERSED_TOKEN = re.compile(r""""(?:[^"\n]|"\\)*+"|'[^'\n]*+'|[\[\]{}()]""")
+_REVERSED_KEY = re.compile(r"""[^"'\n]{0,128}["'](?:[bu]?\s*(?:[,\[{(:=]|\Z)|\n)|[\w.-]*""")
+_AFTER_LABEL = re.compile(r"""\w{0,24}+["':=]?""", re.ASCII)
 _VARIABLE = re.compile(r'(?![A-Z][a-z]+$)[A-Za-z_$*&][\w.$]*')
 
 
 def read_brackets(cursor: Cursor) -> Reading[None]:
-    if (start := _start(cursor.behind(2048))) is not None:
-        cursor.at = cursor.landmark - start
-        yield from read_entries(cursor, Scope(cursor.labeller()))
+    behind = cursor.behind(2048)[::-1]
+    own = _REVERSED_KEY.match(behind)
+    size = (max(own[0].find('"'), own[0].find("'")) + 1 or own.end()) if own else 0
+    if (opening := _opening(behind, size)) is None:
+        # The brackets around it are out of reach, or there are none. Then it must be a key or a string.
+        while not (after := cursor.peek(_AFTER_LABEL, 1)):
+            yield
+        if after[0][-1:] not in ('"', "'", ':', '='):
+            return
+    cursor.at = cursor.landmark - (opening or size)
+    yield from read_entries(cursor, Scope(cursor.labeller()))
 
 
-def _start(behind: str) -> int | None:
-    """How far back the list or record around the landmark opens, or else the landmark's own key."""
-    backwards = behind[::-1]
-    own = re.match(r"""[^"'\n]{0,128}["'](?:[bu]?\s*(?:[,\[{(:=]|\Z)|\n)|[\w.-]*""", backwards)
-    assert own
-    size = max(own[0].find('"'), own[0].find("'")) + 1 or own.end()
+def _opening(backwards: str, position: int) -> int | None:
+    """How far back the list or record around the landmark opens."""
     start, depth = None, 0
-    for token in _REVERSED_TOKEN.finditer(backwards, size):
+    for token in _REVERSED_TOKEN.finditer(backwards, position):
         if token[0] in ']})':
             depth += 1
         elif token[0] in '[{(' and (depth := depth - 1) < 0:
@@ -46,9 +52,9 @@ def _start(behind: str) -> int | None:
                 return token.end() + _key_before(backwards, token.end()) if token[0] == '[' else start
             start, depth = token.end() + _key_before(backwards, token.end()), 0
             # A record or a tuple may describe one column of a table, so the list around it counts too.
-            if token[0] == '[' or not re.match(r'\s*[,\[]', backwards[token.end() : token.end() + 64]):
-                return start
-    return size if start is None else start
+            if token[0] == '[' or not backwards[token.end() : token.end() + 64].lstrip().startswith((',', '[')):
+                break
+    return start
 
 
 def _key_before(backwards: str, position: int) -> int:

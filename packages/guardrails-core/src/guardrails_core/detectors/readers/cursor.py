@@ -7,7 +7,7 @@ answers never depend on how much has arrived. So a stream finds exactly what one
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -84,11 +84,13 @@ class Cursor:
                 return text[start + 1 :]
         return None
 
-    def lines_above(self, column: int) -> list[str]:
+    def lines_above(self, column: int) -> Iterator[str]:
         """Some whole lines before the landmark's own, nearest first and with their ends."""
         text = self.behind(column + _ABOVE)
-        lines = text[: len(text) - column].splitlines(keepends=True)
-        return lines[: 0 if len(text) == column + _ABOVE else None : -1]
+        end = len(text) - column
+        while end > 0 and ((start := text.rfind('\n', 0, end - 1) + 1) or len(text) < column + _ABOVE):
+            yield text[start:end]
+            end = start
 
     def peek(self, pattern: re.Pattern[str], lookahead: int = 64) -> re.Match[str] | None:
         """The match here, or `None` until more text cannot change it.

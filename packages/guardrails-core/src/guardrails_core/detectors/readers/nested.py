@@ -11,17 +11,17 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from guardrails_core.detectors.readers.cursor import Cursor, InnerStream, Reading
-from guardrails_core.detectors.rules.landmarks import ANY_PREFIX, OPENING_PREFIX
+from guardrails_core.detectors.rules.prefixes import ANY_PREFIX, OPENING_PREFIX
 from guardrails_core.verdict import Finding
 
 # A mark may or may not have a space after it. Indentation is mostly even, so an odd space is taken for the mark's.
 _PREFIX = re.compile(rf'(?m)^(?:{ANY_PREFIX})(?: (?=(?:  )*+(?! )))?')
-_SURE_PREFIX = re.compile(r'(?=[^\n]{0,160}?\d[\t→:]|[-+@])(?:(?:[\w./-]{1,160}?:| *)(\d{1,7})[\t→:])?([-+@]?)')
 _OPENING = re.compile(OPENING_PREFIX)
 _PREFIXED_LINES = re.compile(rf'(?:(?:{ANY_PREFIX})[^\n]*+\n)*+')
 _LINE = re.compile(r'(?P<text>[^\n]*+)\n?')
 
 _ESCAPE = re.compile(r"""\\[nrt"'\\/]""")
+_QUOTE = re.compile('"?')
 _UNESCAPED = {'n': '\n', 'r': '\r', 't': '\t'}
 _STRING_BODY = {quote: re.compile(rf'(?:[^{quote}\\\n]|\\.){{0,1024}}+') for quote in '"\''}
 _REVERSED_OPENING = re.compile(r"""(?:[^"]|"\\)*+(")(?:\s*[:=,\[({]|\s*\Z)|(?:[^']|'\\)*+(')b?(?:\s*[:=,\[({]|\s*\Z)""")
@@ -105,33 +105,14 @@ def read_prefixed(cursor: Cursor) -> Reading[None]:
         inner.feed(line)
 
 
-def past_prefix(text: str, start: int) -> int:
-    """Where a finding starts without the line number or the diff mark that a pattern took for part of it.
-
-    The line above must show that it is one: it has the number before, or a mark that opens no phone number.
-    """
-    if (line := text.rfind('\n', max(start - 170, 0), start) + 1) == 0 or not (own := _SURE_PREFIX.match(text, line)):
-        return start
-    if (
-        not own.end() - 9 <= start < own.end()
-        or (above := text.rfind('\n', max(line - 512, 0), line - 1) + 1) < line - 512
-    ):
-        return start
-    if not (other := _SURE_PREFIX.match(text, above)) or (
-        own[1] and (not other[1] or int(other[1]) + 1 != int(own[1]))
-    ):
-        return start
-    is_diff = own[2] and other[2] and not re.match(r' \S|[\d(]|--', text[other.end() : other.end() + 2])
-    end = own.end() if is_diff and not text.startswith('--', own.end()) else own.start(2)
-    return max(start, end)
-
-
 def prefix_of(line: str) -> str:
     return prefix[0] if (prefix := _OPENING.match(line)) else ''
 
 
 def read_escaped(cursor: Cursor) -> Reading[None]:
-    while not (first := cursor.peek(re.compile('"?'), 1)):
+    if cursor.behind(1) == '\n':
+        return
+    while not (first := cursor.peek(_QUOTE, 1)):
         yield
     if first[0]:  # The label is a string of its own.
         return

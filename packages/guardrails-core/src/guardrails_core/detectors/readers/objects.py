@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, Protocol
 
-from guardrails_core.detectors.readers.cursor import Finder
 from guardrails_core.detectors.readers.scope import Labeller, Scalar, Scope, role_of
 from guardrails_core.detectors.rule import Label, united
 from guardrails_core.detectors.rules.credentials.names import kind_of, speaks_of_paging
@@ -30,7 +29,13 @@ _HEADING = re.compile(r'[^\W\d]+(?: [^\W\d]+){0,3}')
 _OPTION = re.compile(r'--?[A-Za-z]')
 
 
-class ValueFinder(Finder, Protocol):
+class Finder(Protocol):
+    """What this reader needs of a detector."""
+
+    def label_of(self, key: str) -> str | None: ...
+
+    def judge(self, text: str, label: Label) -> list[Finding]: ...
+
     def find_between_scalars(self, text: str, *, with_readers: bool) -> list[Finding]: ...
 
 
@@ -62,7 +67,7 @@ class _Writing:
 
 
 class _Reader:
-    def __init__(self, finder: ValueFinder, has_cue: Callable[[object], bool]) -> None:
+    def __init__(self, finder: Finder, has_cue: Callable[[object], bool]) -> None:
         self.found: dict[Place, list[Finding]] = {}
         self.json, self.yaml = _Writing(), _Writing()
         self.labeller = Labeller(finder.label_of, self._ask)
@@ -154,20 +159,20 @@ def _line(item: object, place: Place) -> Scalar | None:
     return None
 
 
-def _read_joined(finder: ValueFinder, lines: list[Scalar], gap: str) -> Iterator[tuple[Place, Finding]]:
+def _read_joined(finder: Finder, lines: list[Scalar], gap: str) -> Iterator[tuple[Place, Finding]]:
     writing = _Writing()
     for line in lines:
         writing.write('', line, '' if line.text.endswith('\n') else gap)
     return writing.findings(partial(finder.find_between_scalars, with_readers=True))
 
 
-def read_lines(finder: ValueFinder, texts: Sequence[str]) -> list[tuple[int, Finding]]:
+def read_lines(finder: Finder, texts: Sequence[str]) -> list[tuple[int, Finding]]:
     """What is found in these texts as the lines of one, each finding with the index of its line."""
     lines = [Scalar(text, (index,)) for index, text in enumerate(texts)]
     return [(place[0], finding) for place, finding in _read_joined(finder, lines, '\n')]
 
 
-def read_value(finder: ValueFinder, value: object, has_cue: Callable[[object], bool]) -> Notes | None:
+def read_value(finder: Finder, value: object, has_cue: Callable[[object], bool]) -> Notes | None:
     """`has_cue` says whether a container holds any word that could make a finding of another string."""
     if not (shape := _opened(value)):
         return None

@@ -7,17 +7,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
+from guardrails_core.detectors.readers import DEEPEST
 from guardrails_core.detectors.readers.brackets import read_brackets
 from guardrails_core.detectors.readers.cursor import BEHIND, Cursor, Finder, Reading, Source
 from guardrails_core.detectors.readers.indented import read_indented
 from guardrails_core.detectors.readers.nested import read_escaped, read_prefixed
 from guardrails_core.detectors.readers.tables import read_table
 from guardrails_core.detectors.rule import united
-from guardrails_core.detectors.rules.landmarks import LABEL, PREFIX, RECORD
+from guardrails_core.detectors.rules.landmarks import LABEL, RECORD
+from guardrails_core.detectors.rules.prefixes import PREFIX
 from guardrails_core.verdict import Finding
 
-DEEPEST = 3
-"""A text that is nested in so many others is not searched for more."""
 _READERS: dict[Callable[[Cursor], Reading[None]], tuple[str, ...]] = {
     read_brackets: (LABEL, RECORD),
     read_indented: (LABEL, RECORD),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from guardrails_core.detectors.folding import fold
@@ -20,7 +21,7 @@ _MOST_STRAYS = 3  # Lines in a row that are no rows, such as a note or a subhead
 
 _RULER = re.compile(r'[-+|:= \t\u2500-\u257f]*[-=\u2500-\u257f]{2}[-+|:= \t\u2500-\u257f]*|[-|: ]*-[-|: ]*\|')
 _PLAIN_HEADING = re.compile(r"(?:[\w.#/%'()-]++ ?){0,4}+")
-_CODE = re.compile(r'^\s*(?:[\[{(<*]|//|# |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']')
+_CODE = re.compile(r'。|^\s*(?:[\[{(<*]|//|# |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']')
 # A line that says only "secret" or "token" is as often prose.
 _LONE_HEADING = re.compile(r'(?i)(?!(?:secret|token|key|address)s?$)[^\W\d]+(?:[ -][^\W\d]+){0,2}')
 _LABEL = re.compile(r"(?:[\w.#/'()\[\]*?&-]++ ?){1,10}+:?")
@@ -94,7 +95,7 @@ def read_table(cursor: Cursor) -> Reading[None]:
     lead = cursor.line_behind()
     if lead is None or _CODE.search(lead.replace('"', '').replace('**', '')):
         return
-    above, start = cursor.lines_above(len(lead)), cursor.landmark - len(lead)
+    above, start = list(islice(cursor.lines_above(len(lead)), 5)), cursor.landmark - len(lead)
     cursor.at, cursor.held = start, None
     line = yield from cursor.line()
     text = line['text']

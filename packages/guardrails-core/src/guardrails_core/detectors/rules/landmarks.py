@@ -12,30 +12,14 @@ from functools import lru_cache, partial
 
 from guardrails_core.detectors.rule import FieldRule, Rule
 from guardrails_core.detectors.rules.patterns import keep_behind, regex, text_behind
+from guardrails_core.detectors.rules.prefixes import OPENING_PREFIX, PREFIXES
 
-LABEL, RECORD, PREFIX = 'landmark: label', 'landmark: record', 'landmark: prefix'
+LABEL, RECORD = 'landmark: label', 'landmark: record'
 
 SEPARATORS = '\t,;|│┃║，^~\x01\x1f'
 
-_NUMBER = r'\d{1,7}+'
-_FILE = r'[A-Za-z./_~][\w./\\@+-]{0,160}?'
-_MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -])|-(?=  |- )|>(?!>>)|@@(?= )'
-_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|{_NUMBER}:(?!\d\d[:\s])'
-_IN_FILE = rf'{_FILE}:{_NUMBER}:'
-OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
-ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+> ]|@@'
-"""Also those that say little by themselves, such as the space before a diff's line of context."""
-
-_LINE_START = rf'(?<![^\n]){keep_behind(64)}'
-PREFIXES = (
-    Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})', '^[-+>@]'),
-    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \|)|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', before=16),
-    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[a-z]:[1-9]', before=160),
-)
-
+# In a table of settings, the labels are in the rows.
 _VALUE_HEADING = r'(?:[,;\t]"?|\| )(?:[Vv]alue|VALUE)(?:"?[,;\t\r\n]| +\|)'
-VALUE_HEADING = Rule(LABEL, _VALUE_HEADING, _VALUE_HEADING, before=40)
-"""In a table of settings, the labels are in the rows."""
 
 _BEHIND = 96
 _TAIL = r"""[\w.-]{0,24}+(?:(?: ?[(#/-] ?| )\w{1,16}+){0,3}(?:(?<=\w)\)(?!:))?[?*`]{0,2}"""
@@ -44,22 +28,23 @@ _ENDINGS = {
     'quoted': r"""["']:? ?[,\])}\r\n]|"[;\t|]""",
     'bracket': _BRACKET,
     'block': r': ?(?:[\r\n]|# )',
-    'cell': rf' {{0,2}}[{SEPARATORS}](?! )| {{0,2}}[|│┃║]',
-    'spaced': r'[,;] |[\]}]',
+    'cell': rf' {{0,2}}[{SEPARATORS}](?![ )\r\n])|\t| {{0,2}}[|│┃║]',
+    'spaced': r'[,;]\s|[\]}]',
     'aligned': '  ',
     'last': r' ?[\r\n]',
 }
 # What may come before the label on its line, where the ending alone is common in code and prose.
 _YAML_LEAD = r'[ \t]*(?:- +)*(?:[\w-]+: +|- +)'
-_WORDS_LEAD = r'\W?(?:[\w.]+(?: \w+)?[,;] )*(?:\w+ )?\w*'
+_WORDS_LEAD = r'(?:\S[^=]*)?[,;](?! )[\w ]*|\S?(?:[\w.]+(?: \w+)?[,;] )*(?:\w+ )?\w*'
+_ALIGNED_LEAD = r'[\w ]*\w  [\w ]*| {2,3}\w[\w ]* \w*'
 _LEADS = {
     'block': r'[ \t]*(?:[-*] +)*(?:[\w./$-]*|[A-Z][\w ]{0,24})',
     'spaced': rf'(?:{_YAML_LEAD})?[\[{{].*|{_WORDS_LEAD}',
     'aligned': r'[\w .#/()%|│┃-]*',
-    'last': rf'{_YAML_LEAD}[\w./-]*|.*(?:[{SEPARATORS}](?! )|\|)[^,;]*|{_WORDS_LEAD}|[\w ]*\w  [\w ]*|  [\w ]*\w \w*',
+    'last': rf'{_YAML_LEAD}[\w./-]*|.*(?:[{SEPARATORS}](?! )|\|)[^,;]*|{_WORDS_LEAD}|{_ALIGNED_LEAD}',
 }
-# The endings again, short enough for a trigger.
-_SYNTAX = r"""["'][,\])\r\n;\t|]|["']?: ?[\[{\r\n]|=[\[{]["']|[\t\r\n;]|,[^ ]| ?[|│]|  \w"""
+# The endings again, for a trigger. An open repeat or a look at the line's opening would slow hyperscan on any text.
+_SYNTAX = r"""["'][,\])}\r\n;\t|]|["']?: ?[\[{\r\n]|=[\[{]["']|[\t\r\n;\]]|,[\w"\r\n]| ?[|│]|  \w"""
 _OWN_TEXT = rf"""(?:[^"'{SEPARATORS}\r({{\[= ]|(?<=s)'| (?![ :-]))*"""  # Read in reverse.
 
 LINK = r"""(?:["'*]{0,2}: ?|=(?=['"]))"""
@@ -86,16 +71,29 @@ def label_finder(rules: tuple[FieldRule, ...]) -> Callable[[str], str | None]:
     return lambda key: short_label(key) if len(key) <= 128 else None
 
 
-def label_landmark(rare: str, common: str, rules: Sequence[FieldRule]) -> Rule:
+def label_landmarks(rare: str, last: str, common: str, rules: Sequence[FieldRule]) -> tuple[Rule, ...]:
     """Where a label with one of these words is a heading, a string of its own, or the key of a list or a record.
 
-    A `common` word counts only at the end of its label.
+    A `rare` word may stand anywhere in its label, and the others only at its end. A `common` word is frequent in code.
     """
-    endings = '|'.join(f'(?P<{kind}>{ending})' for kind, ending in _ENDINGS.items())
-    words = rf'(?i:{rare}){keep_behind(_BEHIND + 16)}{_TAIL}|(?i:{common})s?'
-    trigger = rf'(?i:{rare})|(?i:{common})s?(?:{_SYNTAX})|[_-](?i:{common})[,\]}}]'
-    return Rule(
-        LABEL, f'(?P<label>{words})(?P<value>{endings})', trigger, 1, partial(_is_label, label_finder(tuple(rules)))
+    ending = '(?P<value>' + '|'.join(f'(?P<{kind}>{ending})' for kind, ending in _ENDINGS.items()) + ')'
+    confirm, behind = partial(_is_label, label_finder(tuple(rules))), keep_behind(_BEHIND + 16)
+    triggers = {
+        last: rf"""(?i:{last})s?(?:["',;:|=\]}}\t\r\n]| [ |])""",
+        common: f'(?i:{common})s?(?:{_SYNTAX})',
+    }
+    # A record may give its value first, and then its name.
+    word = rf"""(?i:{rare})|(?i:{last}|{common})(?:["'}}\r\n]|\Z)"""
+    name = rf"""\w{{0,16}}?(?i:name|key|type|label|field){LINK}["']?[\w./ -]{{0,64}}?(?:{word})"""
+    return (
+        *PREFIXES,
+        Rule(LABEL, _VALUE_HEADING, _VALUE_HEADING, before=40),
+        Rule(LABEL, f'(?P<label>(?i:{rare}){behind}{_TAIL}){ending}', f'(?i:{rare})', 0, confirm),
+        *(
+            Rule(LABEL, f'(?P<label>(?i:{words}){behind}s?){ending}', each, 0, confirm)
+            for words, each in triggers.items()
+        ),
+        record_landmark(f'[Vv]alue{LINK}', name, word)._replace(literal='alue'),
     )
 
 
@@ -116,10 +114,3 @@ def _is_label(label_of: Callable[[str], str | None], match: re.Match[str]) -> bo
 def record_landmark(first: str, second: str, trigger: str) -> Rule:
     """Where a field that matches `first` has one that matches `second` after it, in the same record."""
     return Rule(RECORD, rf'(?P<value>{first}){_FIELDS}{_NEXT_KEY}(?:{second})', trigger, before=400)
-
-
-def pair_landmark(rare: str, common: str) -> Rule:
-    """Where a record gives its value first, and then a name with one of these words."""
-    word = rf"""(?i:{rare})|(?i:{common})(?:["'}}\r\n]|\Z)"""
-    name = rf"""\w{{0,16}}?(?i:name|key|type|label|field){LINK}["']?[\w./ -]{{0,64}}?(?:{word})"""
-    return record_landmark(rf'(?i:value){LINK}', name, word)

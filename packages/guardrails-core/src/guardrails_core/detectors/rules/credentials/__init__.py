@@ -26,7 +26,7 @@ from guardrails_core.detectors.rules.credentials.protocols import (
 )
 from guardrails_core.detectors.rules.credentials.services import SERVICE_RULES
 from guardrails_core.detectors.rules.credentials.values import is_basic_login, is_credential, is_held_password
-from guardrails_core.detectors.rules.landmarks import PREFIXES, VALUE_HEADING, label_landmark, pair_landmark
+from guardrails_core.detectors.rules.landmarks import label_landmarks
 from guardrails_core.detectors.rules.looks import is_digest_shaped, is_drawn, is_uuid
 from guardrails_core.detectors.rules.patterns import regex
 
@@ -113,21 +113,17 @@ CREDENTIAL_FIELD_RULES = (
     FieldRule('named_secret', ANY_KEYWORD, _names_secret, _holds_credential),
 )
 
-_RARE = f'{PASSWORD_WORDS}|{UNSPACED_PASSWORD_WORDS}|api[ _-]?key|access key|secret key|sessionid|sessid'
-_COMMON = 'secret|token|[_-]key|(?-i:[a-z]Key)|pwd|[_,]pass|credential|authorization|cookie|session|[.]sid'
+_RARE = f'{PASSWORD_WORDS}|api[ _-]?key|access key|secret key|sessionid|sessid'
+_LAST = f'secret|(?:access|auth|api|refresh)[_-]?token|authorization|{UNSPACED_PASSWORD_WORDS}'
+_COMMON = 'token|[_-]key|(?-i:[a-z]Key)|pwd|[_,]pass|credential|cookie|session|[.]sid'
 
 CREDENTIAL_VOCABULARY = Vocabulary(
     CREDENTIAL_FIELD_RULES,
-    (
-        *PREFIXES,
-        VALUE_HEADING,
-        label_landmark(_RARE, _COMMON, CREDENTIAL_FIELD_RULES),
-        pair_landmark(_RARE, _COMMON),
-    ),
+    (*label_landmarks(_RARE, _LAST, _COMMON, CREDENTIAL_FIELD_RULES),),
     '|'.join(
         (
             *sorted(SERVICES),
-            'bearer|basic|mnemonic|phrase|kty|private-lines|a[ks]ia[a-z0-9]+|ac[0-9a-f]{32}|-[puawk]\\w*',
+            'bearer|basic|mnemonic|phrase|kty|private-lines|a[ks]ia[a-z0-9]+|^-[puawk]\\S*',
         )
     ),
 )

@@ -7,11 +7,8 @@ from functools import partial
 from guardrails_core.detectors.rule import Answer, FieldRule, Label, Rule, Vocabulary
 from guardrails_core.detectors.rules.landmarks import (
     LINK,
-    PREFIXES,
     RECORD,
-    VALUE_HEADING,
-    label_landmark,
-    pair_landmark,
+    label_landmarks,
     record_landmark,
 )
 from guardrails_core.detectors.rules.patterns import regex
@@ -64,10 +61,11 @@ _FIELD_RULES = (*(rule._replace(confirm=partial(_holds_number, rule)) for rule i
 
 # A label may be far from any digits, so landmarks have no gate, and only the commonest words.
 _RARE = (
-    'phone|telefo|teléfono|téléphone|mobile|ssn|social[ _]security|card[ _]?number|street|birth|dob'
-    f'|address[ _]?(?:line|1)|{NAME_LABELS}'
+    'phone|telefo|teléfono|téléphone|mobile|ssn[ _]n|social[ _]security|card[ _]?number|street|birth'
+    '|address[ _]?(?:line|1)|(?-i:(?:First|Last|Full) [Nn]ame)'
 )
-_COMMON = 'fullname|[e_-]mail|address|tel|cell|fax|card|电话|手机|電話|телефон'
+_LAST = f'{NAME_LABELS}|(?:home|ing|al)[ _]?address|ssn|dob|电话|手机|電話|телефон'
+_COMMON = '[e_-]mail|address|tel|cell|fax|card'
 _NAME = rf"""(?<![A-Za-z_])(?i:(?:display_?)?name){LINK}\** ?["']?(?:[^\x00-@\[-\x7f]|\[)"""
 _NAME_IN_PARTS = r"""ame["']?:[\s{["']+(?:first|given)["':]"""
 _CONTACT = r'(?i:mail|phone|mobile|birth|dob)'
@@ -77,13 +75,10 @@ _CONTACT_TRIGGER = rf"""{_CONTACT}(?:[ _]?(?i:address|number|date|day))?s?(?:["'
 PERSONAL_VOCABULARY = Vocabulary(
     _FIELD_RULES,
     (
-        *PREFIXES,
-        VALUE_HEADING,
-        label_landmark(_RARE, _COMMON, _FIELD_RULES),
-        pair_landmark(_RARE, _COMMON),
+        *label_landmarks(_RARE, _LAST, _COMMON, _FIELD_RULES),
         record_landmark(_NAME, rf'[\w -]{{0,16}}?{_CONTACT_KEY}', _CONTACT_TRIGGER),
         record_landmark(_CONTACT_KEY, _NAME, _CONTACT_TRIGGER)._replace(before=0),
-        Rule(RECORD, _NAME_IN_PARTS, """(?:first|given)["':]""", before=40),
+        Rule(RECORD, _NAME_IN_PARTS, """(?:first|given)["':]""", before=40, literal='ame'),
         Rule(RECORD, r'\) (?:VALUES|values)'),
     ),
     '|'.join((phone_words.BEFORE.single_words, *sorted(phone_words.ADJACENT), 'e?mail|given|first')),

@@ -195,7 +195,9 @@ class Cue:
         """A pattern for the longest part of each word that may label a field, whose punctuation is not read."""
         words = (word for word in (*self._words, *self._short.split('|')) if '.' not in word and '#' not in word)
         parts = sorted({max(parts, key=len) for word in words if (parts := words_in(word))})
-        return '|'.join(rf'{part}(?:$|[^\da-f])' if part == 'cc' else part for part in parts)  # Hex ids are full of it.
+        return '|'.join(
+            rf'(?:^|\D){part}(?:$|[^\da-f-])' if part == 'cc' else part for part in parts
+        )  # Hex ids are full of it.
 
 
 @lru_cache(maxsize=4096)

@@ -175,20 +175,21 @@ PEOPLE_RULES = (
     _rule(
         _NAME,
         f'{NAME_LABELS}|fullname',
-        f"""(?i:{NAME_LABELS}|fullname)(?:["'*:=>]| = ["']| : | is )""",
+        f"""(?i:{NAME_LABELS}|fullname)(?:["'*:=>]| = ["']| : )""",
         "A person's name under a label such as `first_name`, or under `name` beside an email, a phone or a birth date",
     ),
     _rule(
         _ADDRESS,
         _ADDRESS_WORDS,
-        r"""(?i:street|stra(?:ss|ß)e|anschrift|adresse|direcci|endere|indirizzo)|地址[:"]|住所"""
-        r"""|(?i:addr(?:ess)?[ _-]?(?:line)?[ _-]?)\d?["'*]* ?(?:[:>][*> ]*["']?|=["']?|= ["'])[\dA-Z]""",
+        r"""(?i:street|stra(?:ss|ß)e|anschrift|adresse|direcci|endere[cç]o|indirizzo)|地址[:"]|住所"""
+        r"""|(?i:addr(?:ess)?[ _-]?(?:line)?[ _-]?)\d?["'*]* ?(?:[:>][*> ]*["']?|=["']|= ["'])[\dA-Z]"""
+        r'|(?i:address)=\d',
         'A street address under a label such as `address` or `street`',
     ),
     _rule(
         _BIRTH_DATE,
         rf'{_BIRTH_WORDS}|dob|d\.o\.b\.?|born',
-        rf"""(?i:{_BIRTH_WORDS}|dob|d\.o\.b|born["']?:)""",
+        rf"""(?i:{_BIRTH_WORDS}|dob["'*:=> ]|d\.o\.b|born["']?:)""",
         'A date under a label such as `date_of_birth` or `dob`',
     ),
 )

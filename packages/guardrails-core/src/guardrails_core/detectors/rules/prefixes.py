@@ -1,0 +1,50 @@
+"""What tools put before each line of a file: numbers, file names, and the marks of diffs and quotes."""
+
+from __future__ import annotations
+
+from guardrails_core.detectors.rule import Rule
+from guardrails_core.detectors.rules.patterns import keep_behind, regex
+
+PREFIX = 'landmark: prefix'
+
+_NUMBER = r'\d{1,7}+'
+_FILE = r'[A-Za-z./_~][\w./\\@+-]{0,160}?'
+_MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -])|-(?=  |- )|>(?!>>)|@@(?= )'
+_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|{_NUMBER}:(?!\d\d[:\s])'
+_IN_FILE = rf'{_FILE}:{_NUMBER}:'
+OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
+ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+ ]|>(?!>>)|@@'
+"""Also those that say little by themselves, such as the space before a diff's line of context."""
+
+# Hyperscan makes literals only of small sets.
+_FIRST_CHARACTERS = 'a-i j-r s-z A-I J-R S-Z 0-9 \t"\'<({'.split(' ')  # noqa: SIM905
+_MARK_TRIGGER = '|'.join((r'^>|^@@ |^-  |^-- |^\+ |^\+- |^\+\+', *(f'^[-+][{each}]' for each in _FIRST_CHARACTERS)))
+_LINE_START = rf'(?<![^\n]){keep_behind(64)}'  # That makes streams keep enough text for `past_prefix`.
+
+PREFIXES = (
+    Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})(?s:.?)', _MARK_TRIGGER),
+    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \|)|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', before=16),
+    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[a-z]:[1-9]', before=160),
+)
+
+_NUMBER_AND_MARK = r'(?:(?:[\w./-]{1,160}?:| *)(?P<number>\d{1,7})[\t→:])?(?P<mark>[-+@]?)'
+_LONGEST_ABOVE = 512
+
+
+def past_prefix(text: str, start: int) -> int:
+    """Where a finding starts without the line number or the diff mark that a pattern took for part of it.
+
+    The line above must show that it is one: it has the number before, or a mark that opens no list or phone number.
+    """
+    if not (line := text.rfind('\n', max(start - 170, 0), start) + 1):
+        return start
+    prefix = regex(_NUMBER_AND_MARK)
+    if not (own := prefix.match(text, line)) or not own.end() - 9 <= start < own.end():
+        return start
+    above = text.rfind('\n', max(line - _LONGEST_ABOVE, 0), line - 1) + 1
+    if above < line - _LONGEST_ABOVE or not (other := prefix.match(text, above)):
+        return start
+    if own['number'] and int(other['number'] or -1) + 1 != int(own['number']):
+        return start
+    is_diff = own['mark'] and other['mark'] and not regex(r' \S|[\d(]|--').match(text, other.end())
+    return max(start, own.end() if is_diff and not text.startswith('--', own.end()) else own.start('mark'))
