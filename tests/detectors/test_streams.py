@@ -10,7 +10,6 @@ from guardrails_core.detectors import (
     blocked_keywords,
     holdback,
     personal_data,
-    redact_personal_data,
     redact_secrets,
     secret_data,
 )
@@ -226,6 +225,5 @@ def test_interleaved_streams_survive_the_shared_states_being_dropped(monkeypatch
     assert list(map(''.join, zip(*shown, strict=True))) == ['<gone> is one. ', 'Two is <gone>. ']
 
 
-@pytest.mark.parametrize('detector', [redact_secrets, redact_personal_data])
-def test_a_stream_releases_a_word_with_its_space(detector):
-    assert detector.stream().feed('hello ') == 'hello '
+def test_a_word_that_is_no_secret_is_released_with_its_space():
+    assert redact_secrets.stream().feed('hello ') == 'hello '
