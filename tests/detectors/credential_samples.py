@@ -671,6 +671,7 @@ LEFT_ALONE = {
         'openssl pkcs12 -password "pass:$exportPassword"',
         'New-Login -Password (Read-Host)',
         'pwd = SecureRandom.base58',
+        '[["api_user", "api_password"], ["team", "access_level"]]',
         '{"password" => "too short"}',
         '</password>\n1000:end',
         'password:\n  1234\t  user: dana',

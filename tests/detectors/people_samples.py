@@ -44,6 +44,10 @@ MATCHES = {
 
 NON_MATCHES = {
     'person_name': [
+        'settings.full_name=Numele Complet',
+        'field_attr_lastname: Etternavnsattributt',
+        '"lastName": "請求先の姓"',
+        'private lateinit var recipientName: View',
         'first_name = models.CharField(max_length=150)',
         '    first_name: str\n    last_name: Optional[str] = None\n',
         'firstName: String!',
@@ -58,6 +62,7 @@ NON_MATCHES = {
         'The first name is Required here',
     ],
     'street_address': [
+        'address2: Adresselinje 2',
         'address: 10.0.0.7:8080',
         '"address": "0x52908400098527886E0F"',
         '"ip_address": "12 Elm Street"',

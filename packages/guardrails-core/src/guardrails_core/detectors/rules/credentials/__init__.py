@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from guardrails_core.detectors.rule import FieldRule, Label, Span, Vocabulary
 from guardrails_core.detectors.rules.credentials.calls import CALL_RULES
+from guardrails_core.detectors.rules.credentials.captions import is_caption
 from guardrails_core.detectors.rules.credentials.commands import COMMAND_RULES
 from guardrails_core.detectors.rules.credentials.inserts import INSERT_RULES
 from guardrails_core.detectors.rules.credentials.lists import LIST_RULES
@@ -29,6 +30,9 @@ from guardrails_core.detectors.rules.credentials.values import is_basic_login, i
 from guardrails_core.detectors.rules.landmarks import label_landmarks
 from guardrails_core.detectors.rules.looks import is_digest_shaped, is_drawn, is_uuid
 from guardrails_core.detectors.rules.patterns import regex
+
+# Lists of the names of fields pass for pairs, and for rows under a header.
+_FIELD_NAME = r'(?:[a-z]+_)+(?:id|name|type|level|port|host|url|path|file|params|code|mode)|passw(?:or)?d(?:file|hash)'
 
 
 def _names_password(name: str) -> bool:
@@ -63,6 +67,8 @@ def _holds_credential(value: str, label: Label) -> bool:
     if link == 'field':
         is_login = label.name == 'auth' and is_basic_login(value)
         return is_held_password(value) if kind == 'password' else is_login or is_credential(kind, value, 'data')
+    if is_caption(label.name, value) or regex(_FIELD_NAME).fullmatch(value):
+        return False
     if link in ('pair', 'cell'):
         return is_credential('service_token' if label.name == '--token' else kind, value, 'data')
     # A map may as well hold the details of one key, or of a package such as `js-tokens`.

@@ -47,6 +47,7 @@ _NOT_NAMES = word_set("""
     email e-mail phone mobile address street city country state zip age gender role status id company department team
     job password user username customer contact account admin support sales info service services system bot test
     inc ltd llc gmbh corp corporation co plc sa ag bv group bank university foundation project app api server store shop
+    maybe nullable observable details information license licence studio ainm sloinne enw cyfenw adınız soyadınız
     vorname nachname familienname prénom prenom nom famille nombre apellido apellidos nome cognome sobrenome apelido
     voornaam achternaam naam förnamn efternamn fornavn efternavn etternavn etunimi sukunimi imię nazwisko jméno příjmení
     meno priezvisko keresztnév vezetéknév név prenume nume ime prezime priimek vardas pavardė vārds uzvārds eesnimi
@@ -54,6 +55,11 @@ _NOT_NAMES = word_set("""
     имя фамилия ім'я імʼя прізвище име презиме фамилно όνομα επώνυμο επίθετο
 """)
 _NAME_IN_OTHER_SCRIPTS = '^[姓名氏字前称稱全]+$|이름|^성명?$|اسم|نام|שם|नाम|ชื่อ|นามสกุล|নাম|பெயர்'
+# Compounds and phrases that translations make of those words. No common name holds one of these.
+_CAPTION = (
+    r'(?i)(?:namn|navn|naam|nimi|nimen\w+|név|emër|isim|naziv|nazwa)\b|attribu|atribu|adress|apell?id|izena|complet'
+    r'|\b(?:nom|numele)\b|\bім.я|^ф\.?и\.?о\b|^X-|ネーム|[属屬]性|名[称稱前字]|全名|姓[氏名]|の[名姓]|속성'
+)
 _PARTICLES = word_set('van von der den de del della di da dos das do du la le bin binti ibn al el ten ter zu y e')
 _NAME_WORD = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff])++(?:['’.-][^\W\d_]++)*+\.?"
 _CAMEL_CASE = r'^(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z]*[a-z][A-Z]|[a-z]{2}\.[A-Za-z]'
@@ -69,6 +75,8 @@ _HOUSE_AND_STREET = (
 _NOT_IN_ADDRESS = (
     r'(?i)[{}<>=$%@_\\|\[\]]|::|://|\w\(|0x|\d\.\d+\.\d|\be\.g\b'
     r'|\b(?:address|adresse|line|bytes?|bits?|characters|port|ipv\d|must|should|the|is|not|enter)\b(?! (?-i:[A-Z]))'
+    # The caption of a form's second line, in any language.
+    r'|^\D*(?:adres|direcci|endere|indirizzo|osoite|адрес|住所|地址|주소|ที่อยู่|alamat)\D*[12]\W*$'
 )
 _YEAR, _MONTH = r'(?:1[89]|20)\d\d', r'[^\W\d_]{3,10}\.?'
 _DATE = (
@@ -99,6 +107,8 @@ def _is_name(text: str, label: Label) -> bool | Span:
     if label.link in ('code', 'member') or not 0 < len(words) < 7 or len(text) > 80:
         return False
     if not all(map(regex(_NAME_WORD).fullmatch, words)) or regex(_NAME_IN_OTHER_SCRIPTS).search(text):
+        return False
+    if regex(_CAPTION).search(text):
         return False
     if any(word.lower().rstrip('.') in _NOT_NAMES or regex(_CAMEL_CASE).search(word) for word in words):
         return False
@@ -148,6 +158,10 @@ def _labelled(rule: FieldRule, match: re.Match[str]) -> bool | Span:
     name = regex(r'[\w-]*\Z').search(text_behind(match, _BEHIND))[0] + match['name']  # type: ignore[index]
     if not rule.applies(name):
         return False
+    if regex(r'\b(?:va[lr]|let|const|readonly|private|public) [\w-]*\Z').search(text_behind(match, _BEHIND)) and (
+        match['operator'] == ':'
+    ):
+        return False  # A declaration, and then a type.
     text, start = match['value'], match.start('value')
     if text[0] in '"\'':
         answer, start = rule.confirm(text[1:-1], Label(name, 'pair')), start + 1
