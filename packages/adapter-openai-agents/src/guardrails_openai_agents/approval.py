@@ -70,7 +70,8 @@ def _guarded(base: type) -> type:
 
         def _requires_live_response(self) -> Any:
             # Whether it can be saved depends on how the agent's class lists tools, so the SDK must see that class.
-            return base._requires_live_response(edited(self, _current_agent=original(self._current_agent)))  # type: ignore[attr-defined]
+            agent = edited(original(self._current_agent), tools=self._current_agent.tools)
+            return base._requires_live_response(edited(self, _current_agent=agent))  # type: ignore[attr-defined]
 
         def to_json(self, **options: Any) -> dict[str, Any]:
             reasons = self._guard_reasons

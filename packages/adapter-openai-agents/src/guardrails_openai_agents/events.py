@@ -146,8 +146,11 @@ class Events:
                 events += self._pass(placed, live=False)
                 continue
             same = (pair for pair in pairs.values() if pair[0] == event.item)
-            if pair := next(same, pairs.get(placed.item)):
+            pair = next(same, pairs.get(placed.item))
+            if pair and pair[0].type == event.item.type:
                 events += [*self._release(placed.item, *pair), _with(event, item=pair[1])]
+            elif event.item.type not in ('message', 'reasoning'):  # The SDK checks that no call has gone missing.
+                events.append(self._emptied(event))
         self._held = []
         for index in list(self._waiting.keys() | {index for index, _ in self._live}):
             events += self._release(index, *pairs[index]) if index in pairs else ()

@@ -9,7 +9,7 @@ from guardrails_core import ToolCallInfo
 from guardrails_core.adapter import MASK, GuardRun, Parts, unpacked
 from guardrails_openai_agents.arguments import clean_call, parsed
 from guardrails_openai_agents.attachments import with_clean_files
-from guardrails_openai_agents.items import CALLS, Item, readable, unlinked
+from guardrails_openai_agents.items import CALLS, Item, call_arguments, readable, text_key, unlinked
 
 _STAGES: dict[str, Any] = {'user': 'input', 'assistant': 'output'}
 _OTHER_RESULTS = ('mcp_call', 'shell_call_output', 'local_shell_call_output', 'apply_patch_call_output')
@@ -24,14 +24,33 @@ async def screen_history(
     while seen and not stored and not _is_from_model(items[seen - 1]):
         seen -= 1
     skipped = _settled(run, items[:seen]) | {new_turn}
-    calls = {item.get('call_id'): item for item in items if item.get('type') in CALLS}
-    kept, rethought = list(items), set()
+    calls, kept, rethought = _calls_in(items), list(items), set()
     for index, item in enumerate(items):
         if index not in skipped:
             kept[index] = await _screen_item(run, item, calls, unseen=index >= seen)
             if kept[index] is not item and item.get('type') == 'reasoning':
                 rethought.add(index)
     return _unlink_responses(kept, rethought) if rethought else kept
+
+
+def note_resumed_items(run: GuardRun, items: list[Item]) -> None:
+    """Tell the run of an agent used as a tool what was withheld before it paused. Those items need no screening."""
+    calls = _calls_in(items)
+    if not any((item.get('type') or '').endswith('_output') for item in items):  # No tool has run, so it is a new run.
+        return
+    for item in items:
+        run.note_quoted(call_arguments(item))
+        run.note_history(item.get(text_key(item)), _answered_by(item, calls) if 'output' in item else None)
+
+
+def _calls_in(items: list[Item]) -> dict[Any, Item]:
+    return {item.get('call_id'): item for item in items if item.get('type') in CALLS}
+
+
+def _answered_by(result: Item, calls: dict[Any, Item]) -> ToolCallInfo:
+    asked = calls.get(result.get('call_id'), {})
+    args = parsed(asked['arguments']) if 'arguments' in asked else {'input': asked.get('input')}
+    return ToolCallInfo(asked.get('name', ''), args or {}, result.get('call_id', ''))
 
 
 def _settled(run: GuardRun, items: list[Item]) -> set[int]:
@@ -72,8 +91,10 @@ def _is_from_model(item: Item) -> bool:
 async def _screen_item(run: GuardRun, item: Item, calls: dict[Any, Item], *, unseen: bool) -> Item:
     role, kind = item.get('role'), item.get('type') or ''
     if role in ('system', 'developer'):  # The application's own, but it may be a summary of earlier turns.
-        run.note_history(item.get('content'))
+        run.note_quoted(item.get('content'))
         return item
+    if kind.endswith('_call') or 'tool_calls' in item:
+        run.note_quoted(item.get('tool_calls') or call_arguments(item))
     if role == 'tool':
         return await _screen_field(run, 'tool_result', item, 'content', call=ToolCallInfo('', {}), unseen=unseen)
     if role == 'assistant':
@@ -83,10 +104,7 @@ async def _screen_item(run: GuardRun, item: Item, calls: dict[Any, Item], *, uns
     if kind in CALLS:
         return {**item, **changes} if (changes := await clean_call(run, item)) else item
     if kind.removesuffix('_output') in CALLS:
-        asked = calls.get(item.get('call_id'), {})
-        args = parsed(asked['arguments']) if 'arguments' in asked else {'input': asked.get('input')}
-        call = ToolCallInfo(asked.get('name', ''), args or {}, item.get('call_id', ''))
-        return await _screen_field(run, 'tool_result', item, 'output', call=call, unseen=unseen)
+        return await _screen_field(run, 'tool_result', item, 'output', call=_answered_by(item, calls), unseen=unseen)
     if kind in _OTHER_RESULTS:
         changes = await clean_call(run, item) if item.get('arguments') else {}
         if item.get('output'):

@@ -47,6 +47,11 @@ def _without_id(item: Any) -> Any:
     return {**item, 'id': _NO_ID} if isinstance(item, dict) else item.model_copy(update={'id': _NO_ID})
 
 
+def call_arguments(item: Item) -> Item:
+    """The fields in which a call of any kind of tool has what the model wrote."""
+    return {key: item[key] for key in ('arguments', 'input', 'action', 'operation', 'operations') if item.get(key)}
+
+
 def text_key(item: Item) -> str:
     """The key of a message's content or of a tool's output."""
     return 'content' if 'role' in item else 'output'

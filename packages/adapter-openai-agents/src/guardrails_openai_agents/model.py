@@ -12,7 +12,7 @@ from guardrails_core import GuardrailUsageError
 from guardrails_core.adapter import Outcome
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.events import Events
-from guardrails_openai_agents.history import screen_history
+from guardrails_openai_agents.history import note_resumed_items, screen_history
 from guardrails_openai_agents.hooks import with_originals
 from guardrails_openai_agents.items import as_items, unlinked
 from guardrails_openai_agents.proxy import Proxy, View, edited, original
@@ -31,9 +31,7 @@ class GuardedConfig(View):
 
     @property
     def model(self) -> Any:
-        if original(self._own.get('model')) is not self._original.model:
-            self._own['model'] = guarded_model(self._original.model)
-        return self._own.get('model')
+        return self._derived('model', guarded_model)
 
     @property
     def model_provider(self) -> GuardedProvider:
@@ -166,7 +164,7 @@ def _recorded(raw: Sequence[Any], cleaned: list[Any]) -> list[Any]:
 
 def _ending_with(ending: Any, raw: Sequence[Any], output: list[Any], usages: list[Any]) -> Any:
     # An empty output that needs no change stays empty, so that the SDK checks the items' events as it fills it in.
-    is_empty = not ending.response.output and all(map(is_, raw, output))
+    is_empty = not ending.response.output and (all(map(is_, raw, output)) or not internals.is_accepted(ending))
     changes: dict[str, Any] = {'output': [] if is_empty else _recorded(raw, output)}
     if len(usages) > 1:
         totals = {name: sum(getattr(usage, name) or 0 for usage in usages) for name in _TOKENS}
@@ -192,6 +190,9 @@ class _Request:
         self._arguments = dict(zip(_PARAMETERS, args, strict=False)) | kwargs
         if not scope.has_called_model and any(map(self._arguments.get, ('previous_response_id', 'conversation_id'))):
             scope.guard_run.note_hidden_history()
+        if not scope.has_called_model and scope.tool is not None:
+            note_resumed_items(scope.guard_run, as_items(self._arguments['input']))
+        scope.guard_run.note_quoted(self._arguments['system_instructions'])
         scope.begin_turn(self._arguments['input'])
         tracing = self._arguments['tracing']
         if tracing.include_data() and scope.removes_from_model_calls:

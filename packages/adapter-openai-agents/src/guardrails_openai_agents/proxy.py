@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from inspect import isawaitable
 from typing import Any, Self
@@ -68,6 +69,20 @@ class View(_StandIn):
                 object.__setattr__(view, name, value)
             view = _views.setdefault((cls, id(thing)), view)
         return view  # type: ignore[no-any-return]
+
+    def _derived(self, name: str, make: Callable[[Any], Any]) -> Any:
+        """`make` of the original's attribute. The SDK watches for changes, so one value always gives one object.
+
+        What `make` gives must hold on to the value, whose id it is filed under.
+        """
+        source, last = getattr(self._original, name), self._own.get(name)
+        if last is not None and last[0] is source:
+            return last[1]
+        if last is not None and last[1] is not last[0]:  # The value may be put back while a paused run holds this.
+            self._own.setdefault('earlier', WeakValueDictionary())[name, id(last[0])] = last[1]
+        derived = self._own.get('earlier', {}).get((name, id(source)))
+        self._own[name] = last = source, make(source) if derived is None else derived
+        return last[1]
 
     def __copy__(self) -> Any:
         """A copy is made to be changed, so it is detached from the original."""

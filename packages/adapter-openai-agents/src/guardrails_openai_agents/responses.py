@@ -11,6 +11,7 @@ from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import is_typed, judge_text
 from guardrails_openai_agents.arguments import clean_call, well_formed
 from guardrails_openai_agents.items import CALLS
+from guardrails_openai_agents.native_tools import refused_native_calls
 from guardrails_openai_agents.proxy import original
 from guardrails_openai_agents.scope import Scope
 from guardrails_openai_agents.sdk import CAI
@@ -68,6 +69,7 @@ class Screen:
         if self.holds_answer:
             output = [item if at == index else await self._aside(item) for at, item in enumerate(output)]
         self.scope.calls = [item for item in output if getattr(item, 'type', None) == 'function_call']
+        self.scope.refusals = refused_native_calls(self.run, self._tools, output)
         if index is None:
             return Screened(output)
         # What the detectors reported of other texts must not stand in for their verdict on this one.

@@ -86,6 +86,8 @@ class Scope:
     cleaned_calls: set[str] = field(default_factory=set)
     decisions: dict[str, Any] = field(default_factory=dict)
     """By call id, what the guards said when the SDK asked whether the call needs approval."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """By call id, why a call of a shell or patch tool in the last response must not run."""
     native_results: list[Any] | None = None
     """On CAI, what the native input guardrails said, once they have run."""
     unsaved: list[Callable[[], Awaitable[None]]] = field(default_factory=list)

@@ -10,7 +10,8 @@ from guardrails_core import GuardrailUsageError
 from guardrails_core.adapter import GuardRun
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.arguments import is_function_tool
-from guardrails_openai_agents.calls import call_tool, decide, first_look, guarded_stream_handler, times_itself
+from guardrails_openai_agents.calls import call_tool, guarded_stream_handler, times_itself
+from guardrails_openai_agents.decisions import decide, first_look
 from guardrails_openai_agents.hooks import with_originals
 from guardrails_openai_agents.model import GuardedConfig
 from guardrails_openai_agents.proxy import View, edited, original, resolved
@@ -32,11 +33,7 @@ class GuardedTool(View):
 
     @property
     def on_invoke_tool(self) -> Any:
-        # The SDK compares it before and after an approval, so it changes exactly when the user's does.
-        source, guarded = self._own.get('invoker', (None, None))
-        if source is not self._original.on_invoke_tool:
-            source, guarded = self._own['invoker'] = self._original.on_invoke_tool, self._guarded_invoker()
-        return guarded
+        return self._derived('on_invoke_tool', self._guarded_invoker)
 
     @property
     def needs_approval(self) -> Any:
@@ -60,11 +57,10 @@ class GuardedTool(View):
         agent = self._original._agent_instance
         return None if agent is None else self._own['twin_of'](agent)
 
-    def _guarded_invoker(self) -> Any:
-        tool, sdk = self._original, self._own['sdk']
-        invoker = tool.on_invoke_tool
+    def _guarded_invoker(self, own: Any) -> Any:
+        tool, sdk, with_twin = self._original, self._own['sdk'], None
         if (agent := internals.agent_inside(tool)) is not None:
-            invoker = internals.invoker_with_agent(
+            with_twin = internals.invoker_with_agent(
                 tool,
                 self._own['twin_of'](agent),
                 lambda config: GuardedConfig.of(config, sdk=sdk),
@@ -75,6 +71,7 @@ class GuardedTool(View):
 
         # It has no annotations, because the SDK evaluates them at every call.
         async def on_invoke_tool(context, arguments):  # type: ignore[no-untyped-def]
+            invoker = with_twin or own
             runs = tool if invoker is tool.on_invoke_tool else edited(tool, on_invoke_tool=invoker)
             return await call_tool(current_scope(), runs, context, arguments)
 

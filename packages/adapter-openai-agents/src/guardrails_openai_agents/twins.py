@@ -17,6 +17,7 @@ from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import guarded_tool_behavior
 from guardrails_openai_agents.hooks import with_originals
 from guardrails_openai_agents.model import guarded_model
+from guardrails_openai_agents.native_tools import NativeTool, is_native
 from guardrails_openai_agents.proxy import Proxy, View, original
 from guardrails_openai_agents.scope import Scope, active_scope, current_scope
 from guardrails_openai_agents.sdk import CAI, Sdk
@@ -186,7 +187,9 @@ class Twin(Proxy):
         return str(getattr(target, 'tool_name', None) or self._sdk.Handoff.default_tool_name(target))
 
     def _tool(self, tool: Any) -> Any:
-        return GuardedTool.of(tool, sdk=self._sdk, twin_of=self._twin_of) if is_local(tool) else tool
+        if is_local(tool):
+            return GuardedTool.of(tool, sdk=self._sdk, twin_of=self._twin_of)
+        return NativeTool.of(tool) if is_native(tool) else tool
 
 
 class _Handoff(View):
