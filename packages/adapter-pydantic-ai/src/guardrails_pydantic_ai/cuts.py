@@ -18,9 +18,12 @@ class Cuts:
             self._lengths.append(self._carried + len(chunk))
             self._carried = 0
 
-    def split(self, text: str, *, may_keep: int = 0) -> tuple[list[str], str]:
+    def split(self, text: str, may_keep: int = 0) -> tuple[list[str], str]:
         """The next chunks in `text`, and the start of an unfinished one if it is no longer than `may_keep`."""
         lengths, start = self._lengths, 0
+        if lengths and lengths[0] == len(text):
+            lengths.popleft()
+            return [text], ''
         chunks = []
         while lengths and (end := start + lengths[0]) <= len(text):
             chunks.append(text[start:end])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -51,9 +51,17 @@ class Shown:
         self._args: dict[int, list[str]] = {}
         """The chunks shown so far of a call that is being released."""
 
-    def show(self, text: str) -> Iterator[Event]:
-        """Show cleaned text. It lags behind the raw text, so the events between two parts wait for it to get there."""
+    def show(self, text: str) -> Iterable[Event]:
+        """Show cleaned text."""
         text, self._kept = self._kept + text, ''
+        if self.waiting:
+            return self._show_across_parts(text)
+        chunks, self._kept = self.cuts[self._front].split(text, _FEW_WORDS)
+        # The usual case, without the cost of a generator. Of several, each may count as shown only in its turn.
+        return (self._delta(self._front, chunks[0]),) if len(chunks) == 1 else self._show_at(self._front, chunks)
+
+    def _show_across_parts(self, text: str) -> Iterator[Event]:
+        """Cleaned text lags behind the raw text, so the events between two parts wait for it to get there."""
         while self.waiting:
             event = self.waiting[0]
             if isinstance(event, PartEndEvent):
@@ -70,15 +78,17 @@ class Shown:
                 event, text = self._begun(event, first), text[len(first) :]
             self.waiting.popleft()
             yield self.noted(event)
-        chunks, self._kept = self.cuts[self._front].split(text, may_keep=_FEW_WORDS)
+        chunks, self._kept = self.cuts[self._front].split(text, _FEW_WORDS)
         yield from self._show_at(self._front, chunks)
 
     def _show_at(self, index: int, chunks: list[str]) -> Iterator[Event]:
-        for chunk in chunks:
-            self.texts[index].append(chunk)
-            is_text = isinstance(self.parts[index], TextPart)
-            delta = TextPartDelta(chunk) if is_text else ThinkingPartDelta(content_delta=chunk)
-            yield PartDeltaEvent(index=index, delta=delta)
+        return (self._delta(index, chunk) for chunk in chunks)
+
+    def _delta(self, index: int, chunk: str) -> Event:
+        self.texts[index].append(chunk)
+        is_text = isinstance(self.parts[index], TextPart)
+        delta = TextPartDelta(chunk) if is_text else ThinkingPartDelta(content_delta=chunk)
+        return PartDeltaEvent(index=index, delta=delta)
 
     def release(self, parts: Indexed) -> Iterator[Event]:
         """Show the rest of these cleaned parts, and all events that are waiting."""
