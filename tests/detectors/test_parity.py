@@ -151,6 +151,26 @@ def test_a_list_of_lines_is_read_as_one_text(item):
     assert result == [item(line) for line in expected]
 
 
+@pytest.mark.parametrize(
+    'text',
+    [
+        "OrderedDict([('user', 'kept'), ('password', ['Otter-Lamp-57'])])",
+        "[Setting(value='Otter-Lamp-57', kind='kept', name='DB_PASSWORD')]",
+        "const env = [load(a + 1), { name: 'DB_PASSWORD', type: 'kept', value: 'Otter-Lamp-57' }];",
+        'env {\n  value = "Otter-Lamp-57"\n  type  = "kept"\n  name  = "DB_PASSWORD"\n}\n',
+        '- name: DB_PASSWORD\n  # kept\n  value: >-\n    Otter-Lamp-57\n',
+        '{"user": {"0": "kept"}, "password": {"0": "Otter-Lamp-57"}}',
+        '[\n "user",\n "kept",\n "password",\n "Otter-Lamp-57"\n]',
+        json.dumps({'body': json.dumps({'note': 'kept ' * 900, 'password': {'S': 'Otter-Lamp-57'}})}),
+        repr({'body': json.dumps([{'name': 'DB_PASSWORD', 'type': 'kept', 'value': 'Otter-Lamp-57'}])}),
+    ],
+    ids=range(9),
+)
+def test_other_ways_to_write_a_record(text):
+    assert cleaned(text, *BOTH) == text.replace('Otter-Lamp-57', '[redacted:named_password]')
+    assert_streams_alike(text, 1)
+
+
 def test_a_list_of_arguments_is_read_as_a_command():
     assert cleaned(['mysql', '-u', 'root', '-pOtter-Lamp-57'], redact_secrets)[-1] == '-p[redacted:command_password]'
 
@@ -173,6 +193,7 @@ def test_an_extra_pattern_stays_within_one_string():
         [['Surname', 'Team', 'Phone']],
         {'name': 'Trail Runner', 'price': 89, 'owner': {'email': None}},
         {'session_id': fake(32)},
+        [['api_username', 'api_password'], ['gitlab_user', 'access_level']],
     ],
 )
 def test_what_only_looks_labelled_stays(value):
@@ -194,3 +215,60 @@ def test_what_only_looks_labelled_stays(value):
 )
 def test_a_partial_value_says_which_fields_a_label_may_still_bear_on(value, paths):
     assert sorted({path for detector in BOTH for path in detector.undecided(value)}) == paths
+
+
+def test_scrambled_structures_stream_as_they_scan():
+    rng = random.Random(4)
+    table = 'id,"a\nb",password,phone\n1,"x,y",Otter-Lamp-57,3035550147\n\n2,,sunshine\n'
+    odd = [
+        '',
+        '\n',
+        '\r\n',
+        '\r',
+        '"',
+        "'",
+        ',',
+        ' ',
+        '\\',
+        '\\n',
+        '[',
+        '}',
+        '\n- ',
+        '\n+',
+        '\n> ',
+        '\n7\t',
+        'word ' * 300,
+    ]
+
+    def piece():
+        labels, values = rng.choice(LABELLED)
+        value = rng.choice(list(SHAPES.values()))(rng.choice(labels), rng.choice(values))
+        text = rng.choice([table, rng.choice(list(WRITERS.values()))[0](value)])
+        prefix = rng.choice(['', '', '+', '> ', '  7\t', 'a.py:7:'])
+        text = ''.join(prefix + line for line in text.splitlines(keepends=True))
+        at = rng.randrange(len(text))
+        return rng.choice([str, str, json.dumps])(text[:at] + rng.choice(odd) + text[at:]) + rng.choice(odd)
+
+    for _ in range(150):
+        assert_streams_alike(''.join(piece() for _ in range(rng.randint(1, 4))), rng.choice([1, 2, 9, 70]))
+    for size in (60, 1100, 5000):
+        assert_streams_alike(''.join(piece() for _ in range(120)), size)
+
+
+def test_any_jumble_of_labels_and_punctuation_gets_a_verdict():
+    rng = random.Random(5)
+    words = 'password phone name email value first_name --token columns Iris Otter-Lamp-57 3035550147 a@b.org 7 VALUES'
+    pieces = [
+        *'\n\n\r\t  ,,;|"\'[]{}()-+>:=\\#`',
+        ': ',
+        '- ',
+        '", "',
+        '  ',
+        '\\n',
+        '\\"',
+        '---',
+        '，',
+        *words.split() * 2,
+    ]
+    for _ in range(2500):
+        assert_streams_alike(''.join(rng.choices(pieces, k=rng.randint(2, 30))), rng.choice([1, 3]))

@@ -16,6 +16,7 @@ PREFIXES = {
     'grep -n': '{}:',
     'spaced': '{}: ',
     'grep -rn': 'deploy/app.yaml:{}:',
+    'Windows': 'C:\\app\\a.ini:{}:',
     'added': '+',
     'removed': '-',
     'quoted': '> ',
@@ -53,6 +54,7 @@ def test_every_sample_is_cleaned_behind_a_prefix_as_it_is_alone(kind):
     [
         '   - name: MAIL_PASSWORD\n-    value: ⟦tulip⟧\n+    value: ⟦quietharbour⟧\n   - name: A\n     value: open\n',
         'app.yaml-7-  - name: MAIL_PASSWORD\napp.yaml:8:    value: ⟦tulip⟧\n--\n',
+        'web-1  | - name: MAIL_PASSWORD\nweb-1  |   value: ⟦tulip⟧\n',
         '7:  - name: MAIL_PASSWORD\n8-    value: ⟦tulip⟧\n',
         'users.csv:1:password,user\nusers.csv:2:⟦Otter-Lamp-57⟧,iris\n',
     ],

@@ -74,11 +74,12 @@ def test_random_tables_lose_exactly_their_sensitive_columns():
     [
         'user,password\riris,⟦sunshine⟧\romar,⟦Otter-Lamp-57⟧\r',
         '2031\tphone\n7\t⟦3035550147⟧\n',
-        'user, password, role\niris, ⟦Otter-Lamp-57⟧, admin\n',
+        'user, password, role\niris, ⟦Otter-Lamp-57⟧, admin\nomar, ⟦sunshine⟧, guest\n',
         'phone\n⟦3035550147⟧\n\n⟦6175550182⟧\n',
         'user,note,phone\niris,"never closed,⟦3035550147⟧\nomar,,⟦6175550182⟧\n',
         'user,note,password\niris,one,two,⟦Otter-Lamp-57⟧\n',
         'user,phone\niris,⟦3035550147⟧\n\norder,total,n\n7,6175550182,1\n\npassword,user,n\n⟦Otter-Lamp-57⟧,iris,1\n',
+        'user,kind,password\nomar,mobile\niris,desk,⟦sunshine⟧\n',
         'name,value\nREGION,north2\nDB_PASSWORD,⟦sunshine⟧\n',
         'name,email\n⟦Iris Okafor⟧,⟦iris@example.org⟧\n',
         '| User | **Password** |\n|---|---|\n| iris | `⟦Otter-Lamp-57⟧` |\n| omar | ⟦sunshine⟧ |\n\nAsk, Bob2\n',

@@ -99,6 +99,14 @@ def test_an_unreadable_file_does_not_stop_the_others(run, command, expected):
     assert [line.split(': ')[1] for line in err.splitlines()] == ['absent', '.']
 
 
+@pytest.mark.parametrize('closed', ['stdin', 'stdout'])
+def test_a_closed_stream_is_one_line_and_status_2(monkeypatch, capsys, closed):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, closed, None)
+        status = main(['redact'])
+    assert (status, capsys.readouterr().err.count('is closed')) == (2, 1)
+
+
 def test_check_is_silent_on_clean_text(run):
     assert run('check', stdin=b'hello') == (0, '', '')
     assert run('check', '--json', 'a', a='') == (0, '[]\n', '')

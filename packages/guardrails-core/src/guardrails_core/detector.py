@@ -82,10 +82,6 @@ class Detector:
         """The scalars of a JSON value that is still arriving, of which later text may make findings by a label."""
         return []
 
-    def reads_field(self, field: str) -> bool:
-        """Whether this name may make a finding of a value that is clean by itself."""
-        return False
-
     @property
     def placeholder_pattern(self) -> re.Pattern[str] | None:
         """What matches every placeholder that it may write, if that is known."""

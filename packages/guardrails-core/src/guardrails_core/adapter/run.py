@@ -176,10 +176,6 @@ class GuardRun(RunBase):
         """The scalars of a JSON value that is still arriving, of which a label may yet make findings."""
         return {path for g in self.guards._detectors[stage] if g.detector for path in g.detector.undecided(value)}
 
-    def reads_field(self, stage: Stage, name: str) -> bool:
-        """Whether a detector may find in a value, because of its field's name, what `stream` would not."""
-        return any(g.detector.reads_field(name) for g in self.guards._detectors[stage] if g.detector)
-
     # What the model writes, as soon as it arrives. Only detectors run here.
 
     async def model_text(self, text: str | Parts) -> Outcome:

@@ -111,9 +111,6 @@ class Redactor(PatternDetector):
     def undecided(self, value: object) -> list[Path]:
         return objects.undecided(self, value, self._labels.is_cue)
 
-    def reads_field(self, field: str) -> bool:
-        return self._labels.is_cue(field)
-
     @property
     def placeholder_pattern(self) -> re.Pattern[str] | None:
         return self._placeholders if self.redacts else None

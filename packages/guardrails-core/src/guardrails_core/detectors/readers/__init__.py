@@ -8,7 +8,7 @@ the same way for all of them, and the field rules judge the pair.
 | `objects` | Python values |
 | `brackets` | JSON, reprs and the rows of an SQL `INSERT` |
 | `indented` | YAML, and lines of `Name: value` |
-| `tables` | CSV, Markdown and aligned tables |
+| `tables`, `cells` | CSV, Markdown and aligned tables |
 | `nested` | a text inside a text: behind line prefixes, or escaped in a string |
 
 Readers of text are slow beside hyperscan, so `passes` starts one only at a landmark: a match of one of the rules in

@@ -21,10 +21,10 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # Text is searched backwards, reversed, for the bracket that is open at the landmark.
-_REVERSED_TOKEN = re.compile(r""""(?:[^"\n]|"\\)*+"|'[^'\n]*+'|[\[\]{}()]""")
+_REVERSED_TOKEN = re.compile(r""""(?:[^"\n]++|"\\)*+"?|'[^'\n]*+'|[\[\]{}()]""")
 _REVERSED_KEY = re.compile(r"""[^"'\n]{0,128}["'](?:[bu]?\s*(?:[,\[{(:=]|\Z)|\n)|[\w.-]*""")
 _AFTER_LABEL = re.compile(r"""\w{0,24}+["':=]?""", re.ASCII)
-_VARIABLE = re.compile(r'(?![A-Z][a-z]+$)[A-Za-z_$*&][\w.$]*')
+_VARIABLE = re.compile(r'(?![A-Z][a-z]+$|(?i:null|none|true|false)$)[A-Za-z_$*&][\w.$]*')
 
 
 def read_brackets(cursor: Cursor) -> Reading[None]:
@@ -37,8 +37,11 @@ def read_brackets(cursor: Cursor) -> Reading[None]:
             yield
         if after[0][-1:] not in ('"', "'", ':', '='):
             return
-    cursor.at = cursor.landmark - (opening or size)
-    yield from read_entries(cursor, Scope(cursor.labeller()))
+    # What stands between the bracket and the landmark may be code, which ends a reading.
+    for start in (opening, size + _key_before(behind, size)):
+        if start is not None and cursor.at <= cursor.landmark:
+            cursor.at = cursor.landmark - start
+            yield from read_entries(cursor, Scope(cursor.labeller()))
 
 
 def _opening(backwards: str, position: int) -> int | None:
@@ -52,7 +55,7 @@ def _opening(backwards: str, position: int) -> int | None:
                 return token.end() + _key_before(backwards, token.end()) if token[0] == '[' else start
             start, depth = token.end() + _key_before(backwards, token.end()), 0
             # A record or a tuple may describe one column of a table, so the list around it counts too.
-            if token[0] == '[' or not backwards[token.end() : token.end() + 64].lstrip().startswith((',', '[')):
+            if not backwards[token.end() : token.end() + 64].lstrip().startswith((',', '[')):
                 break
     return start
 
@@ -69,7 +72,7 @@ def read_entries(cursor: Cursor, scope: Scope, key: str | None = None, *, only_o
     A scalar counts only once a comma or a bracket follows it, so that no part of an expression is taken for one.
     """
     depth, value, previous = 0, None, 'comma'
-    calls: list[bool] = []  # For each open bracket, whether it follows a name.
+    openers: list[str] = []
     while True:
         cursor.hold_for(scope)
         if value:
@@ -81,21 +84,22 @@ def read_entries(cursor: Cursor, scope: Scope, key: str | None = None, *, only_o
         if kind == 'link' and value:
             key, value = fold(value.text), None
         elif kind in ('comma', 'closer'):
-            if value and not (key is None and calls and calls[-1]):  # A function's arguments have no labels.
+            if value and (key is not None or not openers or _holds_items(openers[-1], value)):
                 scope.add(key, value)
-            key = value = None
+            ends_entry, key, value = key is not None or kind == 'closer', None, None
             if kind == 'closer':
                 if not depth:
                     return
                 # Source code leaves a comma after the last item of a list of names.
                 scope, depth = scope.close(may_be_pair=previous != 'comma') or scope, depth - 1
-                calls.pop()
-            if not depth and (only_one or (cursor.at > cursor.landmark and not scope.is_busy)):
+                openers.pop()
+            is_idle = ends_entry and cursor.at > cursor.landmark and not only_one and not scope.is_busy
+            if is_idle or (only_one and not depth):
                 cursor.at = base + token.end()
                 return
         elif kind == 'opener' and is_due and depth < _DEEPEST:
             scope, key, depth = scope.open(key), None, depth + 1
-            calls.append(len(token['opener']) > 1)
+            openers.append(token['opener'])
         elif kind == 'rows' and previous == 'closer':
             kind = 'comma'
         elif kind in ('double', 'single', 'date', 'bare') and is_due:
@@ -110,6 +114,11 @@ def read_entries(cursor: Cursor, scope: Scope, key: str | None = None, *, only_o
                 scope.add(key, value)
             return
         cursor.at, previous = base + token.end(), kind or ''
+
+
+def _holds_items(opener: str, value: Scalar) -> bool:
+    """A function's arguments have no labels, and `{size:6}` is a record whose field was read as one word."""
+    return len(opener) == 1 and not (opener == '{' and ':' in value.text)
 
 
 def _read_inside(cursor: Cursor, value: Scalar) -> None:

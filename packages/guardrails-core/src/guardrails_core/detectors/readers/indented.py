@@ -1,4 +1,4 @@
-"""Reads YAML, and plain lines of `Name: value`."""
+"""Reads YAML, and plain lines of `Name: value` or `name = "value"`."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from guardrails_core.detectors.readers.scope import Scalar, Scope
 
 _DEEPEST = 200
 _KEY = r"""[\w.$/@#-]++(?: [\w./-]++){0,3}+|"[^"\n]{1,128}+"|'[^'\n]{1,128}+'"""
+_LINK = r'(?:(?:\*\*)?:(?:\*\*)?(?: ++|$)| ++= (?="))'  # The second is TOML's and Terraform's.
 _LINE = re.compile(
-    rf"""(?P<indent>[ \t]*+)(?P<dashes>(?:[-*](?: ++|$))*+)(?:(?:\*\*)?(?P<key>{_KEY})(?:\*\*)?:(?:\*\*)?(?: ++|$))?"""
+    rf"""(?P<indent>[ \t]*+)(?P<dashes>(?:[-*](?: ++|$))*+)(?:(?:\*\*)?(?P<key>{_KEY}){_LINK})?"""
     r"""(?:[!&][\w!/:.-]++(?: ++|$))?(?P<rest>.*)"""
 )
 _SCALAR = re.compile(
@@ -21,8 +22,8 @@ _SCALAR = re.compile(
 )
 _BLOCK_OPENER = re.compile(r'(?:[|>][-+]?\d?)?\s*(?:#.*)?')
 # What comes before the landmark on its line: a key, or a scalar that a key or a dash holds.
-_LEAD = re.compile(rf"""[ \t]*+(?:[-*] ++)*+(?:\*\*)?(?:(?:{_KEY}):(?:\*\*)? ++)?(?:["']?[\w./$ -]*|[\[{{][^"]*)""")
-_REST_OF_KEY = re.compile(r"""[\w"'*]*+:?""")
+_LEAD = re.compile(rf"""[ \t]*+(?:[-*] ++)*+(?:\*\*)?(?:(?:{_KEY}){_LINK})?(?:["']?[\w./$ -]*|[\[{{][^"]*)""")
+_REST_OF_KEY = re.compile(r"""[\w"'*]*+ *+[:=]?""")
 
 
 class _Levels:
@@ -56,10 +57,10 @@ def read_indented(cursor: Cursor) -> Reading[None]:
     lead = cursor.line_behind()
     if lead is None or not _LEAD.fullmatch(lead) or '"' in lead.lstrip()[:1]:
         return
-    if not (':' in lead or lead.lstrip()[:2] in ('- ', '* ')):
+    if not (':' in lead or '=' in lead or lead.lstrip()[:2] in ('- ', '* ')):
         while not (after := cursor.peek(_REST_OF_KEY, 1)):
             yield
-        if not after[0].endswith(':'):
+        if not after[0].endswith((':', '=')):
             return
     cursor.at = cursor.landmark - len(lead) - sum(map(len, takewhile(_is_entry, cursor.lines_above(len(lead)))))
     levels = _Levels(Scope(cursor.labeller()))

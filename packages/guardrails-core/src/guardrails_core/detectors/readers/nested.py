@@ -119,8 +119,8 @@ def read_escaped(cursor: Cursor) -> Reading[None]:
     line = cursor.behind(2048).rpartition('\n')[2]
     if opening := _REVERSED_OPENING.match(line[::-1]):
         quote, size = opening[1] or opening[2], opening.start(opening.lastindex or 0)
-    elif '\\n' in line:
-        quote, size = '"', len(line) - line.index('\\n')
+    elif escape := re.search(r'(?<!\\)\\[n"]', line):  # The string opened too far back to see.
+        quote, size = '"', len(line) - escape.start()
     else:
         return
     cursor.at -= size

@@ -202,9 +202,11 @@ def undecided(finder: Finder, value: object, is_cue: Callable[[str], bool]) -> l
         last, end = (*last, step), end[step]
 
     def may_be_found(scalar: Scalar) -> bool:
-        """A whole `name` that is no person's need not wait."""
-        is_name = role_of(str(scalar.place[-1])).awaits == 'person' and scalar.place != last
-        return not is_name or bool(finder.judge(scalar.text, Label(PERSON, 'pair')))
+        """A whole value need not wait if it is too short for any rule, or is a `name` and no person's."""
+        if scalar.place == last:
+            return True
+        is_name = role_of(str(scalar.place[-1])).awaits == 'person'
+        return bool(finder.judge(scalar.text, Label(PERSON, 'pair'))) if is_name else len(scalar.text) > 2
 
     def read(node: object, key: str | None, scope: Scope, path: Path, before: object) -> None:
         if not isinstance(node, dict | list):

@@ -13,6 +13,7 @@ from guardrails_core.detectors.rules.personal.people import BARE_NAMES, CONTACT_
 
 _LONGEST_LABEL = 128
 _MOST_COLUMNS = 2000
+_WIDEST_PAIR = 32  # A record of more fields, such as a file of translations, is no name with its value.
 
 Awaited = Literal['value', 'person']
 
@@ -94,8 +95,9 @@ class Scope:
         self.key = key
         self._label: str | None = None  # What describes it as a whole.
         self._row: Sequence[str] = ()  # The headings of its own items.
-        self._count = 0
+        self._count = self._fields = 0
         self._headings: list[str] | None = None  # Its items so far, while it may be a header.
+        self._styles: set[bool] = set()  # Strings among constants are an entry of a table in code, and no header.
         self._previous = ''
         self._second: tuple[Scalar, str] | None = None  # A pair's value and label, if no third item follows.
         self._names: dict[str, str] = {}  # The fields that may name its value.
@@ -107,7 +109,11 @@ class Scope:
             self._add_field(key, value)
             return
         if self._count < len(self._row):
-            self.add_cell(self._row[self._count], value)
+            # Code lists the names of fields in pairs, as if in rows.
+            are_fields = '_' in value.text and all(
+                map(regex('[a-z]+(?:_[a-z]+)+').fullmatch, (self._previous, value.text))
+            )
+            self.add_cell(self._row[self._count], value, 'guess' if are_fields else 'cell')
         self._add_item(value)
 
     def add_cell(self, heading: str, value: Scalar, link: Link = 'cell') -> None:
@@ -122,7 +128,7 @@ class Scope:
             key = self._row[self._count]
         child = Scope(self._labeller, self, key)
         if key is None:
-            child._label, child._row = self._label, self.columns or ()
+            child._label, child._row = self._label or self._named_by_first(), self.columns or ()
             child._headings = None if self.columns else []
         else:
             role = role_of(key)
@@ -146,7 +152,7 @@ class Scope:
             return None
         if self.key is None and parent._headings is not None:  # It may describe one column.
             parent._note_heading(next((text for key, text in self._names.items() if 'name' in key.lower()), first))
-        if headings and self._labeller.is_header(headings):
+        if headings and len(self._styles) < 2 and self._labeller.is_header(headings):
             parent.columns = headings
         elif self.columns and self.key and role_of(self.key).is_header and not headings:
             parent.columns = self.columns
@@ -163,7 +169,7 @@ class Scope:
     @property
     def is_busy(self) -> bool:
         """Whether what was read of it, or of the scopes around it, bears on what follows."""
-        own = self._label or self.columns or self._headings or self._resolved or self._waiting
+        own = self.is_labelled or self.columns or self._headings or self._resolved or self._waiting or self._second
         return bool(own or (self.parent and self.parent.is_busy))
 
     def undecided(self) -> Iterator[Scalar]:
@@ -193,16 +199,21 @@ class Scope:
         if previous[:1] == '-' and ' ' not in previous and '=' not in previous:
             if value.text[:1] != '-' and (label := self._labeller.label_of(previous)):
                 self._ask(value, label, 'pair')
-        elif (
-            self._count == 1
-            and not self._label
-            and 0 < len(previous.split()) < 4
-            and (label := self._labeller.label_of(previous))
-        ):
+        elif label := self._named_by_first():
             self._second = value, label
+        elif (
+            self._count % 2 and self._count > 1 and ' ' not in previous and (label := self._labeller.label_of(previous))
+        ):
+            self._ask(value, label, 'code')  # Names and values in turn, or just names.
         if self._headings is not None:
             self._note_heading(value.text)
+            self._styles.add(value.may_be_code)
         self._count, self._previous = self._count + 1, value.text
+
+    def _named_by_first(self) -> str | None:
+        """The label of a list's second item, if its first is one."""
+        is_second = self._count == 1 and not self._label and 0 < len(self._previous.split()) < 4
+        return self._labeller.label_of(self._previous) if is_second else None
 
     def _note_heading(self, text: str) -> None:
         if self._headings is not None:
@@ -213,13 +224,18 @@ class Scope:
 
     def _add_field(self, key: str, value: Scalar) -> None:
         role = role_of(key)
+        self._fields += 1
+        if self._fields == _WIDEST_PAIR:
+            self._resolved.pop('value', None)
+            self._waiting.pop('value', None)
         if self._label or self.key:
             self._add_part(key, role, value)
         if role.names:
             if key in self._names:  # The next record, with nothing to part it from the last.
-                self._names, self._resolved, self._waiting = {}, {}, {}
+                self._names, self._resolved, self._waiting, self._fields = {}, {}, {}, 1
             self._names[key] = value.text
-            if 'value' not in self._resolved and (label := self._labeller.label_of(value.text)):
+            is_unnamed = 'value' not in self._resolved and self._fields < _WIDEST_PAIR
+            if is_unnamed and (label := self._labeller.label_of(value.text)):
                 self._resolve('value', label)
         if role.is_contact and regex(r'@|\d\d|\[redacted:').search(value.text):
             self._resolve('person', PERSON)
@@ -229,6 +245,9 @@ class Scope:
     def _add_part(self, key: str, role: Role, value: Scalar) -> None:
         """A field of a record that has a label as a whole."""
         label = self._label
+        if label and key.isdigit():  # A column, as a data frame writes it.
+            self._ask(value, label, 'item')
+            return
         if label and role.wraps:
             self._ask(value, label, role.wraps)
             return

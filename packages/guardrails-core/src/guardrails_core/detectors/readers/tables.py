@@ -3,102 +3,40 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
-from functools import cache, partial
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
-from guardrails_core.detectors.folding import fold
-from guardrails_core.detectors.readers.cursor import LINE, Cursor, Reading
-from guardrails_core.detectors.readers.nested import prefix_of
-from guardrails_core.detectors.readers.scope import Labeller, Scalar, Scope, role_of
+from guardrails_core.detectors.readers.cells import (
+    BARS,
+    CODE,
+    LONE_HEADING,
+    ONE_COLUMN,
+    RULER,
+    SPACE,
+    SPACES,
+    Cell,
+    Header,
+    aligned_cells,
+    cells_of,
+    header_in,
+    row_pattern,
+)
+from guardrails_core.detectors.readers.cursor import Cursor, Reading
+from guardrails_core.detectors.readers.scope import Scalar, Scope, role_of
 from guardrails_core.detectors.rule import Link
 from guardrails_core.detectors.rules.landmarks import SEPARATORS
 
-_BARS = '|│┃║'
-_SPACES, _SPACE, _NONE = '  ', ' ', '\n'  # What parts the cells of aligned tables, and of a table of one column.
-_MOST_STRAYS = 3  # Lines in a row that are no rows, such as a note or a subheading, before the table counts as ended.
-
-_RULER = re.compile(r'[-+|:= \t\u2500-\u257f]*[-=\u2500-\u257f]{2}[-+|:= \t\u2500-\u257f]*|[-|: ]*-[-|: ]*\|')
-_PLAIN_HEADING = re.compile(r"(?:[\w.#/%'()-]++ ?){0,4}+")
-_CODE = re.compile(r'。|^\s*(?:[\[{(<*]|//|# |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']')
-# A line that says only "secret" or "token" is as often prose.
-_LONE_HEADING = re.compile(r'(?i)(?!(?:secret|token|key|address)s?$)[^\W\d]+(?:[ -][^\W\d]+){0,2}')
-_LABEL = re.compile(r"(?:[\w.#/'()\[\]*?&-]++ ?){1,10}+:?")
-
-Cell = tuple[int, str]
-"""Where its text starts in the row, and that text."""
-
-
-class _Header(NamedTuple):
-    separator: str
-    cells: list[Cell]
-    names: list[str]
-    is_tight: bool
-    """Whether no space follows its separators, unlike in prose and code."""
-
-
-@cache
-def _row(separator: str, has_ended: bool) -> re.Pattern[str]:
-    """A quoted cell may hold line breaks. Spreadsheets limit it to 32,767 characters."""
-    if separator not in SEPARATORS or separator in _BARS[1:]:
-        return LINE
-    own = re.escape(separator)
-    closer = rf'"(?= *+(?:[{own}\r\n]|\Z))' + ('' if has_ended else r'|\Z')
-    cell = rf'(?:[ \ufeff]?"(?:[^"]|""){{0,32767}}+(?:{closer}))?[^{own}\r\n]*+'
-    return re.compile(rf'(?P<text>{cell}(?:{own}{cell})*+)(?:\r\n?|\n)?')
-
-
-@cache
-def _cell(separator: str) -> re.Pattern[str]:
-    if separator in (_SPACES, _SPACE, _NONE):
-        return re.compile(r'(\S+)' if separator == _SPACE else r'(\S+(?: \S+)*)')
-    own = re.escape(separator)
-    quoted = rf"""(?:=?"((?:[^"]|"")*+)"|'([^']*+)'|`([^`]*+)`) *+(?![^{own}])"""
-    return re.compile(rf'(?:^\ufeff?|{own}) *+(?:{quoted}|((?:\\\||[^{own}])*+))')
-
-
-def _cells(row: str, separator: str) -> list[Cell]:
-    cells = _cell(separator).finditer(row)
-    return [(cell.start(group), cell[group].rstrip()) for cell in cells for group in [cell.lastindex or 0]]
-
-
-def _name(heading: str) -> str:
-    return ' '.join(fold(heading).strip('*`_ ').split())
-
-
-def _header(line: str, labeller: Labeller) -> _Header | None:
-    """The way to split the line that gives the most labels, if any gives one."""
-    if _CODE.search(re.sub(r'"[^"]*"(?=[,;\t|]|$)|\*\*', '', line)):
-        return None
-    best, most = None, -1
-    separators = [each for each in SEPARATORS if each in line.lstrip(' \t')]
-    # A prefix is no part of the first heading. The line is read again without it.
-    prefix = prefix_of(line)
-    for separator in separators or ([_SPACES, _SPACE] if _SPACES in line else [_NONE]):
-        if prefix and separator not in prefix:
-            continue
-        cells = _cells(line, separator)
-        names = [name if _LABEL.fullmatch(name := _name(text)) else '' for _, text in cells]
-        is_indented = line[0] == ' ' or (line[0] == '\t' and (separator != '\t' or line[1] == '\t'))
-        is_tight = separator in SEPARATORS and not is_indented and line.count(f'{separator} ') < len(cells) / 2
-        is_plain = separator in _BARS or all(_PLAIN_HEADING.fullmatch(_name(text)) for _, text in cells)
-        count = sum(1 for name in names if labeller.label_of(name)) * 100 + (len(cells) if separators else 0)
-        if (is_tight or (is_plain and line.rstrip()[-1] not in ',;')) and count > most and labeller.is_header(names):
-            best, most = _Header(separator, cells, names, is_tight), count
-    if best and best.separator == _NONE:
-        return best if _LONE_HEADING.fullmatch(best.names[0]) and len(best.cells) == 1 else None
-    return best if best and len(best.cells) > 1 else None
+_MOST_STRAYS = 3  # Lines in a row that are no rows, such as notes, before a table counts as ended.
+_DIGIT = re.compile(r'\d')
 
 
 def read_table(cursor: Cursor) -> Reading[None]:
     lead = cursor.line_behind()
-    if lead is None or _CODE.search(lead.replace('"', '').replace('**', '')):
+    if lead is None or CODE.search(lead.replace('"', '').replace('**', '')):
         return
     above, start = list(islice(cursor.lines_above(len(lead)), 5)), cursor.landmark - len(lead)
     cursor.at, cursor.held = start, None
-    line = yield from cursor.line()
-    text = line['text']
+    text = (yield from cursor.line())['text']
     separator = max(SEPARATORS, key=lambda each: text.count(each) + text.count(f'{each}"') + text.count(f'"{each}'))
     if '"' in text and separator in text:
         # A heading may hold a line break, before the label or after it.
@@ -106,92 +44,95 @@ def read_table(cursor: Cursor) -> Reading[None]:
             count = next((count for count, each in enumerate(above[:4], 1) if each.count('"') % 2), 0)
             start, above = start - sum(map(len, above[:count])), above[count:]
         cursor.at = start
-        text = (yield from cursor.line(partial(_row, separator)))['text']
-    labeller = cursor.labeller()
-    if header := _header(text, labeller):
-        yield from _read_rows(cursor, labeller, header, above[0].rstrip('\r\n') if above else '')
-
-
-def _read_rows(cursor: Cursor, labeller: Labeller, header: _Header, above: str) -> Reading[None]:
-    separator, names, width = header.separator, header.names, len(header.names)
-    columns = [(at, name) for at, name in enumerate(names) if labeller.label_of(name) or any(role_of(name))]
-    # Below a line like itself, or as `password,…` is in a list of settings, the "header" may be a row.
-    is_below_row = (
-        not _RULER.fullmatch(above) and sum(bool(text) for _, text in _cells(above, separator)) >= width - 1 > 0
+        text = (yield from cursor.line(partial(row_pattern, separator)))['text']
+    if not (header := header_in(text, cursor.labeller())):
+        return
+    table, pattern = (
+        _Table(cursor, header, above[0].rstrip('\r\n') if above else ''),
+        partial(row_pattern, header.separator),
     )
-    is_sure = header.is_tight and not is_below_row and not (width == 2 and labeller.label_of(names[0]))
-    is_proven, rows, strays, is_after_gap = ': ' not in header.cells[0][1], 0, 0, False
-    while strays < (_MOST_STRAYS if header.is_tight else 1):
+    while True:
         start = cursor.held = cursor.at
-        row = yield from cursor.line(partial(_row, separator))
-        text = row['text']
-        if not text.strip():
-            strays, is_after_gap = (
-                strays
-                + (not row[0] or separator in _BARS or not (header.is_tight or is_sure or (rows and width == 1))),
-                True,
-            )
-            continue
-        if _RULER.fullmatch(text):
-            is_sure = is_sure or (not rows and width > 1)
-            continue
-        cells = _cells(text, separator)
-        if separator in (_SPACES, _SPACE):
-            cells = _aligned(text, cells, header)
-        fits = len(cells) == width
-        may_be_header = is_after_gap and not re.search(r'\d', text)
-        if (may_be_header or not (fits or re.search(r'\d', text))) and _header(text, labeller):
-            cursor.at = start  # Another table begins.
+        row = yield from cursor.line(pattern)
+        if not row[0] or not table.read(row['text'], start):
+            cursor.at = start  # The line may be the header of another.
             return
-        is_spaced = header.is_tight and separator in ',;' and all(text[at - 1] == ' ' for at, _ in cells[1:])
-        if not _is_row(header, cells, is_sure=is_sure) or (is_spaced and not fits):
-            strays += 1
-            continue
-        is_proven, rows, strays, is_after_gap = fits or (is_proven and not is_after_gap), rows + 1, 0, False
-        link: Link = 'cell' if is_sure and not is_spaced and is_proven else 'guess'
+
+
+class _Table:
+    """Prose and code can pass for a table. The surer it is that this is one, the less a cell needs to be a finding."""
+
+    def __init__(self, cursor: Cursor, header: Header, above: str) -> None:
+        separator, cells, names, is_tight = header
+        self._cursor = cursor
+        self._header = header
+        self._labeller = labeller = cursor.labeller()
+        self._columns = [(at, name) for at, name in enumerate(names) if labeller.label_of(name) or any(role_of(name))]
+        is_spaced_csv = separator in ',;' and len(names) > 2 and cells[0][0] == 0 and all(map(str.isidentifier, names))
+        self._is_csv = is_tight or is_spaced_csv
+        # Below a line like itself, or as `password,…` is in a list of settings, the "header" may be a row.
+        filled_above = 0 if RULER.fullmatch(above) else sum(bool(text) for _, text in cells_of(above, separator))
+        may_be_row = filled_above >= len(names) - 1 > 0 or (len(names) == 2 and labeller.label_of(names[0]))
+        self._is_sure = self._is_csv and not may_be_row
+        self._is_in_step = ': ' not in cells[0][1]  # Whether the last rows were as wide as the header. A log's are not.
+        self._has_rows = self._is_after_gap = False
+        self._strays = 0.0
+
+    def read(self, line: str, start: int) -> bool:
+        """Whether the table goes on."""
+        header, width = self._header, len(self._header.cells)
+        if not line.strip():
+            self._is_after_gap = True
+            is_aligned = self._is_sure and header.separator not in BARS
+            return self._is_csv or is_aligned or (self._has_rows and width == 1)
+        if RULER.fullmatch(line):
+            self._is_sure = self._is_sure or (not self._has_rows and width > 1)
+            return True
+        cells = cells_of(line, header.separator)
+        if header.separator in (SPACES, SPACE):
+            cells = aligned_cells(line, cells, header)
+        if self._opens_another(line, len(cells)):
+            return False
+        is_spaced = header.is_tight and header.separator in ',;' and all(line[at - 1] == ' ' for at, _ in cells[1:])
+        if not self._is_row(cells) or (is_spaced and len(cells) != width):
+            self._strays += 0.1 if header.is_tight and line.count(' ') < 3 else 1  # A word or two may be a short row.
+            return self._strays < (_MOST_STRAYS if self._is_csv else 1)
+        return self._read_row(cells, start, is_spaced=is_spaced)
+
+    def _opens_another(self, line: str, count: int) -> bool:
+        """A short row may have a label for a value, and must not end the table."""
+        width = len(self._header.cells)
+        if (count == width and not self._is_after_gap) or _DIGIT.search(line):
+            return False
+        other = header_in(line, self._labeller)
+        return other is not None and (self._is_after_gap or not 1 < count < width)
+
+    def _is_row(self, cells: list[Cell]) -> bool:
+        separator, _, names, is_tight = self._header
+        if separator == ONE_COLUMN:
+            return len(cells) == 1 and cells[0][1].count(' ') < 5
+        if is_tight or self._is_sure:
+            return len(cells) > 1
+        # Between bars and with no ruler, the "header" is a row in the middle of a table.
+        return len(cells) == len(names) and (separator not in BARS or len(names) > 4)
+
+    def _read_row(self, cells: list[Cell], start: int, *, is_spaced: bool) -> bool:
+        extra = len(cells) - len(self._header.cells)
+        # Wider, after a gap and all words, it is the header of a table with no labels, unless it has a finding.
+        may_be_header = self._is_after_gap and extra > 0 and all(LONE_HEADING.fullmatch(text) for _, text in cells)
+        self._is_in_step = not extra or (self._is_in_step and not self._is_after_gap)
+        self._has_rows, self._is_after_gap = True, False
+        link: Link = 'cell' if self._is_sure and self._is_in_step and not is_spaced else 'guess'
         # A separator too many, in a cell that was not quoted, moves the cells after it.
-        extra = len(cells) - width
         tries: list[tuple[int, Link]] = [(0, 'guess'), (extra, 'guess'), (0, link)] if extra > 0 else [(0, link)]
-        if may_be_header and extra > 0 and all(_LONE_HEADING.fullmatch(text) for _, text in cells):
-            tries, strays = [(0, 'guess')], _MOST_STRAYS  # Another table begins, unless this row has a finding.
-        if any(_read_row(cursor, labeller, columns, cells[shift:], start, link) for shift, link in tries):
-            strays = 0
+        has_finding = any(self._has_finding(cells[shift:], start, link) for shift, link in tries)
+        # One column with nothing to find in it is a list of words.
+        self._strays = self._strays + 1 if len(cells) == 1 and not has_finding else 0
+        return has_finding or (not may_be_header and self._strays <= _MOST_STRAYS)
 
-
-def _read_row(
-    cursor: Cursor, labeller: Labeller, columns: list[tuple[int, str]], cells: list[Cell], start: int, link: Link
-) -> bool:
-    """Whether it has a finding."""
-    scope, found = Scope(labeller), len(cursor.source.found)
-    for index, name in columns:
-        if index < len(cells) and cells[index][1]:
-            scope.add_cell(name, Scalar(cells[index][1], start + cells[index][0]), link)
-    return len(cursor.source.found) > found
-
-
-def _is_row(header: _Header, cells: list[Cell], *, is_sure: bool) -> bool:
-    width = len(header.cells)
-    if header.separator == _NONE:
-        return len(cells) == 1 and cells[0][1].count(' ') < 5
-    if header.separator in _BARS and not (is_sure or header.is_tight or width > 4):
-        return False  # Without a ruler, a row in the middle of a table.
-    return len(cells) > 1 if header.is_tight or is_sure else len(cells) == width
-
-
-def _aligned(row: str, cells: list[Cell], header: _Header) -> list[Cell]:
-    """The cells by their places, if counting them does not tell. An indented header has an index under its gap."""
-    width, is_indented = len(header.cells), header.cells[0][0] > 0
-    has_index = is_indented and cells[0][0] + len(cells[0][1]) < header.cells[0][0] + (len(cells) > width)
-    if header.separator == _SPACE and not (has_index and cells[0][1].isdigit()):
-        return []
-    if len(cells) - has_index == width:
-        return cells[has_index:]
-    if len(cells) < 2:
-        return []
-    starts, ends = [at for at, _ in header.cells], [at + len(text) for at, text in header.cells]
-    spans: dict[int, tuple[int, int]] = {}
-    for word in list(re.finditer(r'\S+', row))[has_index:]:
-        # Tables with an index are aligned to the right.
-        column = bisect_right(ends, word.start()) if has_index else bisect_left(starts, word.end()) - 1
-        spans[column] = spans.get(column, word.span())[0], word.end()
-    return [(start, row[start:end]) for start, end in (spans.get(column, (0, 0)) for column in range(width))]
+    def _has_finding(self, cells: list[Cell], start: int, link: Link) -> bool:
+        scope, found = Scope(self._labeller), len(self._cursor.source.found)
+        for index, name in self._columns:
+            if index < len(cells) and cells[index][1]:
+                scope.add_cell(name, Scalar(cells[index][1], start + cells[index][0]), link)
+        return len(self._cursor.source.found) > found

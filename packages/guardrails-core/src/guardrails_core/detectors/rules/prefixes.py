@@ -8,9 +8,10 @@ from guardrails_core.detectors.rules.patterns import keep_behind, regex
 PREFIX = 'landmark: prefix'
 
 _NUMBER = r'\d{1,7}+'
-_FILE = r'[A-Za-z./_~][\w./\\@+-]{0,160}?'
+_FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])[\w./\\@+-]{0,160}?'
 _MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -])|-(?=  |- )|>(?!>>)|@@(?= )'
-_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|{_NUMBER}:(?!\d\d[:\s])'
+_SERVICE = r'[a-z][\w.-]{0,40}+(?<=\d) {1,8}+\|'  # As Docker Compose logs it.
+_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|L?{_NUMBER}:(?!\d\d[:\s])|{_SERVICE}'
 _IN_FILE = rf'{_FILE}:{_NUMBER}:'
 OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
 ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+ ]|>(?!>>)|@@'
@@ -23,8 +24,8 @@ _LINE_START = rf'(?<![^\n]){keep_behind(64)}'  # That makes streams keep enough 
 
 PREFIXES = (
     Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})(?s:.?)', _MARK_TRIGGER),
-    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \|)|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', before=16),
-    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[a-z]:[1-9]', before=160),
+    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \||  \|)|^L\d|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', 48),
+    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[A-Za-z]:[1-9]', before=160),
 )
 
 _NUMBER_AND_MARK = r'(?:(?:[\w./-]{1,160}?:| *)(?P<number>\d{1,7})[\t→:])?(?P<mark>[-+@]?)'

@@ -121,7 +121,7 @@ CREDENTIAL_FIELD_RULES = (
 
 _RARE = f'{PASSWORD_WORDS}|api[ _-]?key|access key|secret key|sessionid|sessid'
 _LAST = f'secret|(?:access|auth|api|refresh)[_-]?token|authorization|{UNSPACED_PASSWORD_WORDS}'
-_COMMON = 'token|[_-]key|(?-i:[a-z]Key)|pwd|[_,]pass|credential|cookie|session|[.]sid'
+_COMMON = 'token|[_-]key|(?-i:[a-z]Key)|pwd|[_,-]pass|requirepass|credential|cookie|session|[.]sid'
 
 CREDENTIAL_VOCABULARY = Vocabulary(
     CREDENTIAL_FIELD_RULES,
