@@ -12,6 +12,8 @@ from guardrails_core.detectors.rules.patterns import START
 
 # The rest of a command, over continued lines. The next `curl` ends it, so no text is read twice.
 _REST_OF_CURL = r'(?:(?:[^\n]|(?<=\\)\n)(?<!curl )){0,600}?'
+_ITEM = r"""[^\s"']{1,128}+"""
+_NEXT_ITEM = r"""(?:["'],\s{0,32}+["']|["']?\r?\n {0,32}+- ["']?)"""
 _BEFORE_USER = 'rabbitmqctl (?:add_user|change_password) |/user:|xfreerdp /u:'
 _BEFORE_PASSWORD = 'cargo login |vault login |masterauth |-server community |isakmp key |IDENTIFIED BY '
 
@@ -43,6 +45,13 @@ def _option(commands: str, option: str, about: str = '') -> Rule:
     return Rule('command_password', pattern, f'(?:{commands}) ', confirm=is_password, about=about)
 
 
+def _listed_option(commands: str, option: str) -> Rule:
+    """The same, where the command's words are a list in JSON or YAML."""
+    others = rf'(?:{_NEXT_ITEM}{_ITEM}){{0,12}}?'
+    pattern = f'{START}(?:{commands}){others}{_NEXT_ITEM}{option}(?P<value>{_ITEM})'
+    return Rule('command_password', pattern, rf"""(?:{commands})(?:["'],|\r?\n)""", confirm=is_password)
+
+
 COMMAND_RULES = (
     _option(
         'mysql|mysqldump|mysqladmin|mariadb', '-p', 'A password given to a command, a login call or an SQL statement'
@@ -51,6 +60,10 @@ COMMAND_RULES = (
         'sshpass|mongo(?:sh|dump|restore)?|(?:docker|podman|az|oc|cf|registry) login|twine upload|7za? [aex]', '-p ?'
     ),
     _option('redis-cli', '-a '),
+    _listed_option('mysql|mysqldump|mysqladmin|mariadb', '-p'),
+    _listed_option('sshpass|mongosh|mongodump|mongorestore', f'-p{_NEXT_ITEM}'),
+    _listed_option('redis-cli', f'-a{_NEXT_ITEM}'),
+    _listed_option('curl', rf'(?:-u|--user){_NEXT_ITEM}[\w.@-]{{1,64}}+:'),
     _option('nuget push', '-k '),
     _option('smbclient|rpcclient', r'-U ?[\w\\/.-]{1,64}+%'),
     _option('lftp', r'-u ?[\w@.-]{1,64}+,'),

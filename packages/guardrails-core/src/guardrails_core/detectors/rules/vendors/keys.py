@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from guardrails_core.detectors.rule import Rule, Span
+from guardrails_core.detectors.rule import Answer, Rule, Span
 from guardrails_core.detectors.rules.looks import has_words, is_digest_shaped, is_drawn, is_stand_in, looks_random
 from guardrails_core.detectors.rules.patterns import regex, word_set
 from guardrails_core.detectors.rules.vendors.shape import ALNUM, BASE64, START, URL_SAFE, token
@@ -12,7 +12,9 @@ from guardrails_core.detectors.rules.vendors.shape import ALNUM, BASE64, START, 
 _LABEL = '[A-Z0-9 ]{0,24}(?:PRIVATE KEY(?: BLOCK)?|SECRET KEY(?: BLOCK)?|Static key V1) ?-{3,5}'
 _END = f'-{{3,5}} ?END {_LABEL}'
 # Between lines may stand indentation, a comment or quotation mark, or the quotes and plus of joined strings.
-_GAP = r"""(?:[\s"'`,;\\>#*|.]|\+(?=[\s"'])|//(?=\s)|<br ?/?>|&\#(?:10|13|x[AD]);){0,200}+"""
+# The lines may also be the items of a list, or text blocks of a message.
+_TEXT_BLOCK = r"""[{}]|-(?= )|type["']?: ?["']?text|text["']?:"""
+_GAP = rf"""(?:[\s"'`,;\\>#*|.]|\+(?=[\s"'])|//(?=\s)|<br ?/?>|{_TEXT_BLOCK}){{0,200}}+"""
 _HEADER = r'(?:Proc-Type|DEK-Info|Version|Comment|Charset|Subject): ?(?:[^\n]{0,120}+(?=\n)|[\w,-]{1,80}+)'
 _LINE = '[A-Za-z0-9+/=]'
 _PEM = (
@@ -50,6 +52,15 @@ _NOT_KEYS = word_set(
     'event cursor page next tx txn trace span img image doc item obj tmp hash sig nonce state client'
 )
 _CRYPT = '[A-Za-z0-9./]'
+
+
+def _pem_spans(match: re.Match[str]) -> Answer:
+    """Between text blocks stand their other fields, so there each line goes on its own."""
+    answer = _pem_block(match)
+    if not answer or not regex('text["\']?:').search(match[0]):
+        return answer
+    lines = regex(f'-{{3,5}} ?(?:BEGIN|END) {_LABEL}|{_LINE}+').finditer(match.string, *match.span())
+    return [line.span() for line in lines if line[0] not in ('type', 'text')]
 
 
 def _pem_block(match: re.Match[str]) -> bool | Span:
@@ -106,7 +117,7 @@ KEY_RULES = (
         _PEM,
         'BEGIN [A-Z0-9]',
         6,
-        _pem_block,
+        _pem_spans,
         about='PEM, OpenSSH, PGP, PuTTY, JWK, XML or age private key',
     ),
     Rule('private_key', _PREFIXED_PEM, '-----BEGIN '),
