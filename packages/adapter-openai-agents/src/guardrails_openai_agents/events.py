@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from guardrails_core import GuardedStream
@@ -47,7 +48,7 @@ class _Positions:
         item = getattr(event, 'output_index', None)
         if item is None:
             item = self._item(event)
-        family, _, step = event.type.removeprefix('response.').partition('.')
+        family, step = _family_and_step(event.type)
         field, position = _FAMILIES.get(family, ('', None))
         part = getattr(event, position, None) if position else 0
         if part is None:
@@ -160,10 +161,10 @@ class Events:
 
     def _pass(self, placed: _Placed, *, live: bool) -> list[Any]:
         event = placed.event
-        family, _, step = event.type.removeprefix('response.').partition('.')
+        family, step = _family_and_step(event.type)
         if family == 'output_item':
             return [self._emptied(event)]
-        if getattr(getattr(event, 'response', None), 'output', None):
+        if family not in _FAMILIES and getattr(getattr(event, 'response', None), 'output', None):
             return [_with(event, response=event.response.model_copy(update={'output': []}))]
         if family == 'audio' and self._guards_text:  # Speech is in no item, so no guard would see it.
             return []
@@ -222,6 +223,12 @@ class Events:
                     yield event
 
 
+@lru_cache(256)
+def _family_and_step(kind: str) -> tuple[str, str]:
+    family, _, step = kind.removeprefix('response.').partition('.')
+    return family, step
+
+
 def _with(thing: Any, **changes: Any) -> Any:
     is_same = all(getattr(thing, key) is value for key, value in changes.items())
     return thing if is_same else thing.model_copy(update=changes)
@@ -229,10 +236,12 @@ def _with(thing: Any, **changes: Any) -> Any:
 
 def _with_text(holder: Any, text: str) -> Any:
     """An event or a part with other text, wherever it keeps it."""
-    if hasattr(holder, 'part'):
+    # Deltas come first, since most events are, and pydantic is slow to say that a field is missing.
+    key = next(key for key in ('delta', 'part', 'text', 'refusal', 'arguments', 'input') if hasattr(holder, key))
+    if key == 'part':
         return _with(holder, part=_with_text(holder.part, text))
-    key = next(key for key in ('delta', 'text', 'refusal', 'arguments', 'input') if hasattr(holder, key))
     if text and getattr(holder, key) == text:
         return holder
-    stale: dict[str, Any] = {name: [] for name in ('logprobs', 'annotations') if getattr(holder, name, None)}
+    fields = vars(holder) | (holder.model_extra or {})
+    stale: dict[str, Any] = {name: [] for name in ('logprobs', 'annotations') if fields.get(name)}
     return _with(holder, **{key: text}, **stale)

@@ -21,7 +21,7 @@ def as_items(input: str | Sequence[Any]) -> list[Item]:
         return [{'role': 'user', 'content': input}]
     if not isinstance(input, Iterable) or isinstance(input, dict):
         raise GuardrailUsageError(f'The input is a {type(input).__name__}. Pass a string or a list of input items.')
-    return [as_dict(item) for item in input]
+    return [item if isinstance(item, dict) else as_dict(item) for item in input]
 
 
 def as_dict(item: Any) -> Item:

@@ -17,7 +17,7 @@ async def screen_input(scope: Scope, input: str | Sequence[Any]) -> str | list[I
     if isinstance(input, str):
         return await _screen_prompt(scope.run, input)  # type: ignore[no-any-return]
     items = as_items(input)
-    new = max((index for index, item in enumerate(items) if item.get('role') == 'user'), default=None)
+    new = next((index for index in reversed(range(len(items))) if items[index].get('role') == 'user'), None)
     items = await screen_history(scope.run, items, new_turn=new)
     if new is not None:
         scope.items = [*as_items(scope.items), *items[:new]]
