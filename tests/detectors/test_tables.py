@@ -80,6 +80,7 @@ def test_random_tables_lose_exactly_their_sensitive_columns():
         'user,note,password\niris,one,two,⟦Otter-Lamp-57⟧\n',
         'user,phone\niris,⟦3035550147⟧\n\norder,total,n\n7,6175550182,1\n\npassword,user,n\n⟦Otter-Lamp-57⟧,iris,1\n',
         'user,kind,password\nomar,mobile\niris,desk,⟦sunshine⟧\n',
+        'user,phone,"note\niris,⟦3035550147⟧,x\n',
         'name,value\nREGION,north2\nDB_PASSWORD,⟦sunshine⟧\n',
         'name,email\n⟦Iris Okafor⟧,⟦iris@example.org⟧\n',
         '| User | **Password** |\n|---|---|\n| iris | `⟦Otter-Lamp-57⟧` |\n| omar | ⟦sunshine⟧ |\n\nAsk, Bob2\n',

@@ -43,9 +43,9 @@ def _entries(trees: Mapping[int, syntax.Tree], flags: int, *, narrowed: bool) ->
 
 def _branches(tree: syntax.Tree) -> list[syntax.Tree]:
     """Hyperscan picks a literal for each expression. One branch without a good one would slow all the others."""
-    *anchors, last = tree
-    if isinstance(last, syntax.Either) and all(isinstance(node, syntax.Anchor) for node in anchors):
-        return [branch for option in last.options for branch in _branches((*anchors, *option))]
+    *shared, last = tree  # `re` moves an opening that all branches share in front of them.
+    if isinstance(last, syntax.Either) and all(isinstance(node, syntax.Anchor | syntax.Chars) for node in shared):
+        return [branch for option in last.options for branch in _branches((*shared, *option))]
     return [tree]
 
 

@@ -43,7 +43,7 @@ def read_table(cursor: Cursor) -> Reading[None]:
         if re.match(rf'[^"]*[^"{re.escape(separator)}]"{re.escape(separator)}', text):
             count = next((count for count, each in enumerate(above[:4], 1) if each.count('"') % 2), 0)
             start, above = start - sum(map(len, above[:count])), above[count:]
-        cursor.at = start
+        cursor.at, cursor.held = start, cursor.at  # If the quote never closes, the next line is a row after all.
         text = (yield from cursor.line(partial(row_pattern, separator)))['text']
     if not (header := header_in(text, cursor.labeller())):
         return

@@ -9,7 +9,7 @@ PREFIX = 'landmark: prefix'
 
 _NUMBER = r'\d{1,7}+'
 _FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])[\w./\\@+-]{0,160}?'
-_MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -])|-(?=  |- )|>(?!>>)|@@(?= )'
+_MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -]|[a-z] [^=])|-(?=  |- )|>(?!>>)|@@(?= )'
 _SERVICE = r'[a-z][\w.-]{0,40}+(?<=\d) {1,8}+\|'  # As Docker Compose logs it.
 _NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|L?{_NUMBER}:(?!\d\d[:\s])|{_SERVICE}'
 _IN_FILE = rf'{_FILE}:{_NUMBER}:'
@@ -22,10 +22,16 @@ _FIRST_CHARACTERS = 'a-i j-r s-z A-I J-R S-Z 0-9 \t"\'<({'.split(' ')  # noqa: S
 _MARK_TRIGGER = '|'.join((r'^>|^@@ |^-  |^-- |^\+ |^\+- |^\+\+', *(f'^[-+][{each}]' for each in _FIRST_CHARACTERS)))
 _LINE_START = rf'(?<![^\n]){keep_behind(64)}'  # That makes streams keep enough text for `past_prefix`.
 
+
+def _before_number(lead: str) -> str:
+    """A branch for each length, since an open repeat would slow hyperscan on any text."""
+    return '|'.join(rf'{lead}\d{{{length}}}:' for length in range(1, 6))
+
+
 PREFIXES = (
     Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})(?s:.?)', _MARK_TRIGGER),
-    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', r'\d(?:\t|→| \||  \|)|^L\d|^\d:|^\d\d:|^\d{3}:|^\d{4}:|^\d{5}:', 48),
-    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', '[A-Za-z]:[1-9]', before=160),
+    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', rf'\d(?:\t|→| \|)|[-_]\d  \||^L\d|{_before_number("^")}', 48),
+    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', _before_number('[A-Za-z]:'), before=160),
 )
 
 _NUMBER_AND_MARK = r'(?:(?:[\w./-]{1,160}?:| *)(?P<number>\d{1,7})[\t→:])?(?P<mark>[-+@]?)'

@@ -64,8 +64,8 @@ _RARE = (
     'phone|telefo|teléfono|téléphone|mobile|ssn[ _]n|social[ _]security|card[ _]?number|street|birth'
     '|address[ _]?(?:line|1)|(?-i:(?:First|Last|Full) [Nn]ame)'
 )
-_LAST = f'{NAME_LABELS}|(?:home|ing|al)[ _]?address|ssn|dob|电话|手机|電話|телефон'
-_COMMON = '[e_-]mail|address|tel|cell|fax|card'
+_LAST = f'{NAME_LABELS}|(?:home|ing|al|er|ry|rk)[ _]?address|ssn|dob|电话|手机|電話|телефон'
+_COMMON = '[e_-]mail|(?<![_.])address|(?<![a-z])(?:tel|cell|fax|card)'
 _NAME = rf"""(?<![A-Za-z_])(?i:(?:display_?)?name){LINK}\** ?["']?(?:[^\x00-@\[-\x7f]|\[)"""
 _NAME_IN_PARTS = r"""ame["']?:[\s{["']+(?:first|given)["':]"""
 _CONTACT = r'(?i:mail|phone|mobile|birth|dob)'
