@@ -33,6 +33,7 @@ from guardrails_core.detectors.rules.patterns import regex
 
 # Lists of the names of fields pass for pairs, and for rows under a header.
 _FIELD_NAME = r'(?:[a-z]+_)+(?:id|name|type|level|port|host|url|path|file|params|code|mode)|passw(?:or)?d(?:file|hash)'
+_FIELD_NAME += r'|\d{4}(?:_[a-z]+){2,}'  # A migration.
 
 
 def _names_password(name: str) -> bool:

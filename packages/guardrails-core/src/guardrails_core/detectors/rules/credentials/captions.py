@@ -17,6 +17,7 @@ _OTHER_SCRIPTS = (
     '|पासवर्ड|कूटशब्द|পাসওয়ার্ড|கடவுச்சொ|పాస్|ಪಾಸ್|പാസ്|પાસવર્ડ|ਪਾਸਵਰਡ|මුරපද|รหัส|ລະຫັດ|ពាក្យសម្ងាត់|စကားဝှက်|የይለፍ'
     '|密码|密碼|口令|パスワード|비밀 ?번호|암호'
 )
+_IN_COMPOUND = '(?-i:^(?:Passwort|Kennwort|Wachtwoord|Passord|Lösenord|Adgangskode|Salasana|Jelszó)[a-zåäöüø]+$)'
 # Words in a name that tell of a button, a message or a part of a form.
 _SCREEN_WORDS = word_set(
     'change reset forget forgot forgotten generate enter edit update remember copy hide toggle reveal choose field '
@@ -28,7 +29,7 @@ def is_translated_label(value: str) -> bool:
     """Whether it is some language's word for a password, alone, in a compound or in a phrase."""
     if regex(r'[\d@#$%^&*+=_~]').search(value):
         return False
-    if not (word := regex(f'(?i)(?:{_LATIN})(?![a-z]{{5}})|{_OTHER_SCRIPTS}').search(value)):
+    if not (word := regex(f'(?i)(?:{_LATIN})(?![a-z]{{5}})|{_OTHER_SCRIPTS}|{_IN_COMPOUND}').search(value)):
         return False
     # People write a password as `meinpasswort` or `MeinPasswort`, and a label as `Benutzerpasswort` or `API-Passwort`.
     is_run_together = word.start() > 0 and value[word.start() - 1].islower()

@@ -171,7 +171,9 @@ def _is_syntax(match: re.Match[str], name: Name, value: str, quoted: bool) -> bo
     """Whether what looks like a link and a value is another construct of a language or a template."""
     line, link = name.before.rpartition('\n')[2], match['assigned'] or ''
     if match['listed'] == ' |':
-        return line.rfind('{{') > line.rfind('}}')  # A template's filter.
+        return (
+            line.rfind('{{') > line.rfind('}}') or name.text.startswith('.') or len(name.text) > _BEHIND
+        )  # A template's filter.
     if link == ':' and line.endswith('${'):
         return value.startswith(('?', '+'))  # The shell's message for a missing variable.
     if link == ':' and not match['gap'] and (line.endswith('$') or regex(r'[a-z-]+\{').match(value)):
@@ -182,6 +184,8 @@ def _is_syntax(match: re.Match[str], name: Name, value: str, quoted: bool) -> bo
         return line[-3:-1] == '? '  # `asks ? "password" : "code"`
     if link == ' :':
         return not match['gap'] or line.endswith(('? ', 'auto ', '& '))  # `user:password :8080`, or a loop.
+    if match['spaced'] is not None and regex(r'[A-Z][a-z]+ed!|[a-z]+\$/').fullmatch(value):
+        return True  # "Password Updated!", or the end of a regex.
     if match['operator'] == '=>' and name.before.endswith(('/', '/:')):
         return True  # A route.
     if match['operator'] == '=' and link[0] in ' \t' and not quoted and value.isdigit():

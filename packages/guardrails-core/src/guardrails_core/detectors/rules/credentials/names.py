@@ -65,7 +65,7 @@ _PLAIN_QUALIFIERS = word_set(
 )
 # The few that do so in prose too, with a space between.
 _SPACED_PLAIN_QUALIFIERS = word_set(
-    'public publishable host cache idempotency partition gpg pgp csrf '
+    'public publishable host cache idempotency partition gpg pgp csrf foreign unique '
     'page paging pagination next continuation sync boarding top'
 )
 _PAGING = word_set(

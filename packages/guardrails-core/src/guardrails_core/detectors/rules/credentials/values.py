@@ -72,8 +72,8 @@ _CALL = (
     r'[-+*&!~(\[.]*\$?[A-Za-z_]\w+(?:(?:\??\.|->|::|-(?=[A-Z]))\$?\w+)*(?:!|\?\.)?'
     r'[(\[{](?:[\w$%.,:>&*!?()\[\]{}-]*[()\[\]{}]|[$&*]?[A-Za-z_][\w.:>-]+|)'
 )
-# One character over and over, or the alphabet of an encoding.
-_PATTERNED = r'(.)\1*$|ABCDEFGHIJKLMNOPQRSTUVWXYZ(?:abcdef|234567)'
+# One character over and over, the generated name of a database's index, or the alphabet of an encoding.
+_PATTERNED = r'(.)\1*$|(?:[FPU]K|IDX|IX|UNIQ)_[0-9A-F]{8,24}$|ABCDEFGHIJKLMNOPQRSTUVWXYZ(?:abcdef|234567)'
 
 
 def is_credential(kind: Kind, value: str, setting: Setting) -> bool:
@@ -84,7 +84,7 @@ def is_credential(kind: Kind, value: str, setting: Setting) -> bool:
         return setting != 'code' and not is_placeholder(value)  # A salt, as WordPress makes them.
     if kind in ('service_token', 'token', 'key'):
         return _is_token(kind, value) and not is_placeholder(value) and (setting == 'data' or not _is_code(value))
-    if value.lower() in _NOT_VALUES or is_placeholder(value) or regex(_TERM).fullmatch(value):
+    if value.lower().strip('*') in _NOT_VALUES or is_placeholder(value) or regex(_TERM).fullmatch(value):
         return False
     if (setting != 'data' and _is_code(value)) or _names_credential(value) or is_translated_label(value):
         return False

@@ -8,6 +8,7 @@ from guardrails_core.detectors.rule import FieldRule, Label, Rule, Span
 from guardrails_core.detectors.rules.patterns import ascii_regex, text_behind
 from guardrails_core.detectors.rules.personal.context import (
     KEEP_LINE,
+    LINE,
     Cue,
     Tie,
     compact,
@@ -109,9 +110,17 @@ def _stands_out_from_row(digits: str) -> bool:
     return len(digits) >= 15 and _is_issued(digits) and not are_close
 
 
+def _is_drawing(match: re.Match[str]) -> bool:
+    """Whether it is two points near each other, below another such line, as in PostScript and in fonts."""
+    points = match['value'].split(' ')
+    if len(points) != 4 or not ascii_regex(r'\d -?\d{1,4} [a-z_]+\r?\n\Z').search(text_behind(match, LINE)):
+        return False
+    return all(map(str.isdigit, points)) and all(abs(int(points[at]) - int(points[at + 2])) < 800 for at in (0, 1))
+
+
 def _confirm_printed(match: re.Match[str]) -> bool | Span:
     number, start = match['value'], match.start()
-    if (breaks := number.count('\n')) > 1 or is_in_hex_dump(match):
+    if (breaks := number.count('\n')) > 1 or is_in_hex_dump(match) or _is_drawing(match):
         return False
     accepts = _stands_out_from_row if match['row'] is not None or match['more'] or breaks else _is_card
     digits = compact(number)

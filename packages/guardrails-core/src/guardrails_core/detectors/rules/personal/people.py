@@ -59,6 +59,7 @@ _NAME_IN_OTHER_SCRIPTS = '^[姓名氏字前称稱全]+$|이름|^성명?$|اسم|
 _CAPTION = (
     r'(?i)(?:namn|navn|naam|nimi|nimen\w+|név|emër|isim|naziv|nazwa)\b|attribu|atribu|adress|apell?id|izena|complet'
     r'|\b(?:nom|numele)\b|\bім.я|^ф\.?и\.?о\b|^X-|ネーム|[属屬]性|名[称稱前字]|全名|姓[氏名]|の[名姓]|속성'
+    r'|(?:nafn|noom|nom[ou]|nomine|prenumele)\b|^anv\b|անուն|పేరు|പേര്|නම\b|ಹೆಸರು|નામ|ਨਾਮ|სახელი|გვარი'
 )
 _PARTICLES = word_set('van von der den de del della di da dos das do du la le bin binti ibn al el ten ter zu y e')
 _NAME_WORD = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff])++(?:['’.-][^\W\d_]++)*+\.?"
