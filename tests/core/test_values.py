@@ -255,6 +255,10 @@ def test_the_index_of_a_data_frame_is_cleaned_and_labels_a_row():
     assert redact_personal_data(frame.set_index('email')).replacement.to_dict() == {
         'ssn': {'[redacted:email]': '[redacted:us_ssn]'}
     }
+    levels = frame.assign(n=1).set_index(['n', 'email']).set_axis([('staff', 'ssn')], axis='columns')
+    assert redact_personal_data(levels).replacement.to_dict() == {
+        ('staff', 'ssn'): {(1, '[redacted:email]'): '[redacted:us_ssn]'}
+    }
     assert redact_personal_data(frame.iloc[0]).replacement['ssn'] == '[redacted:us_ssn]'
     assert list(redact_personal_data(frame['ssn']).replacement) == ['[redacted:us_ssn]']
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import sys
 from array import array
 from collections import ChainMap, UserList, UserString, deque
 from collections.abc import Callable, Iterator, Mapping, MappingView, MutableMapping, Sequence, Set
@@ -12,7 +13,6 @@ from datetime import date
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
-from operator import is_
 from pathlib import PurePath
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, Literal, NamedTuple
@@ -92,34 +92,27 @@ def _numbered(names: Sequence[str]) -> list[str]:
 
 
 def _open_pandas(value: Any) -> Shape:
-    """As rows under a header, beside the index."""
-    is_series = value.ndim == 1
+    """As rows under a header, beside the labels of both axes."""
+    pandas, is_series = sys.modules['pandas'], value.ndim == 1
+    if is_series and value.index.inferred_type == 'string':  # A row of a frame, whose index holds the headings.
+        keys, cells = value.index.tolist(), value.tolist()
+        return Shape('mapping', keys, cells, lambda old, keys, cells: type(old)(cells, keys, name=old.name))
     frame = value.to_frame() if is_series else value
-    # A row of a frame is a series whose index holds the labels.
-    if is_series and value.index.inferred_type == 'string':
-        return Shape(
-            'mapping',
-            value.index.tolist(),
-            value.tolist(),
-            lambda old, keys, cells: type(old)(cells, keys, name=old.name),
-        )
     rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    index = {frame.index.name or 'labels': frame.index.tolist()}
+    index, columns = {frame.index.name or 'labels': frame.index.tolist()}, {'labels': frame.columns.tolist()}
 
     def rebuild(old: Any, _: Sequence[Any], children: Sequence[Any]) -> Any:
-        columns, cleaned, labels = children
         new = frame.copy()
-        for at, (before, after) in enumerate(zip(zip(*rows, strict=True), zip(*cleaned, strict=True), strict=True)):
-            if not all(map(is_, before, after)):
-                new.isetitem(at, list(after))
-        if labels is not index:
-            new.index = type(frame)(index=next(iter(labels.values()))).index.set_names(frame.index.names)
-        if columns is not header:
-            new.columns = columns
-        return new.iloc[:, 0].rename(old.name if columns is header else columns[0]) if is_series else new
+        for at, column in enumerate(zip(*children[1], strict=True)):
+            if not all(cell is row[at] for cell, row in zip(column, rows, strict=True)):
+                new.isetitem(at, list(column))
+        for axis, before, after in (('index', index, children[2]), ('columns', columns, children[3])):
+            if after is not before:
+                setattr(new, axis, pandas.Index(*after.values()).set_names(getattr(frame, axis).names))
+        return new.iloc[:, 0].rename(old.name and new.columns[0]) if is_series else new
 
-    header = frame.columns.tolist()
-    return Shape('record', ('columns', 'data', 'index'), (header, rows, index), rebuild)
+    header = list(map(name_of, frame.columns))
+    return Shape('record', ('columns', 'data', 'index', 'axis'), (header, rows, index, columns), rebuild)
 
 
 def _open_polars(frame: Any) -> Shape:

@@ -19,7 +19,7 @@ from guardrails_core.detectors.database import Hit
 from guardrails_core.detectors.expressions import opening
 from guardrails_core.detectors.reading import Reading, has_rare
 from guardrails_core.detectors.rule import Match, Rule, Span, spans_of
-from guardrails_core.detectors.rules.patterns import ascii_regex
+from guardrails_core.detectors.rules.patterns import LINE_START, ascii_regex
 from guardrails_core.detectors.second_reading import SecondReading
 from guardrails_core.detectors.triggers import Trigger, Triggers
 from guardrails_core.first_use import cached_property
@@ -67,6 +67,8 @@ class _Matcher:
     def matches(self, text: str, ends: Iterable[int], position: int) -> list[Match]:
         if self.rule.backwards:
             return list(self._far_matches(self.rule.backwards, text, ends, position))
+        if self.rule.pattern.startswith(LINE_START):
+            return self._at_line_starts(text, ends, position)
         found: list[Match] = []
         nearest, furthest, confirm, literal = self.nearest, self.furthest, self.rule.confirm, self.rule.literal
         rejected_until = retries = 0
@@ -102,6 +104,17 @@ class _Matcher:
                     continue
                 retries = retries + 1 if start < rejected_until else 0
                 rejected_until = match.end()
+        return found
+
+    def _at_line_starts(self, text: str, ends: Iterable[int], position: int) -> list[Match]:
+        """Such a rule may match on every line, so there is no search for where it begins. It has no `confirm`."""
+        found: list[Match] = []
+        match_at, furthest = self._pattern.match, self.furthest
+        for end in ends:
+            floor = max(end - furthest, 0)
+            start = text.rfind('\n', max(floor - 1, 0), end - 1) + 1
+            if start >= max(floor, position) and (match := match_at(text, start)) and match.end() + 1 >= end:
+                found.append(Match(start, position := match.end(), self.index, start))
         return found
 
     def _far_matches(self, backwards: str, text: str, ends: Iterable[int], position: int) -> Iterator[Match]:

@@ -30,7 +30,8 @@ _REVERSED_OPENING = re.compile(r"""(?:[^"]|"\\)*+(")(?:\s*[:=,\[({]|\s*\Z)|(?:[^
 class _Inner:
     """Passes text to the detector with some tokens replaced, and reports its findings at the outer text's offsets."""
 
-    def __init__(self, cursor: Cursor, token: re.Pattern[str], read: Callable[[str], str]) -> None:
+    def __init__(self, cursor: Cursor, token: re.Pattern[str], read: Callable[[str], str] | None = None) -> None:
+        """Without `read`, the tokens are dropped."""
         self._cursor = cursor
         self._token = token
         self._read = read
@@ -66,12 +67,13 @@ class _Inner:
             self._report(found)
 
     def _decoded(self, text: str) -> str:
-        return self._token.sub(lambda token: self._read(token[0]), text)
+        read = self._read
+        return self._token.sub((lambda token: read(token[0])) if read else '', text)
 
     def _note_offsets(self, text: str) -> None:
         shrunk = 0
         for token in self._token.finditer(text):
-            shrunk += len(token[0]) - len(self._read(token[0]))
+            shrunk += len(token[0]) - (len(self._read(token[0])) if self._read else 0)
             self._inner.append(self._size + token.end() - shrunk)
             self._outer.append(self._start + token.end())
         self._size, self._start = self._size + len(text) - shrunk, self._start + len(text)
@@ -91,7 +93,7 @@ def read_prefixed(cursor: Cursor) -> Reading[None]:
         return
     # The lines of context that a diff or a search puts first have prefixes that say little by themselves.
     cursor.at -= sum(map(len, takewhile(_PREFIX.match, cursor.lines_above(0))))
-    source, inner = cursor.source, _Inner(cursor, _PREFIX, lambda prefix: '')
+    source, inner = cursor.source, _Inner(cursor, _PREFIX)
     while True:
         if (lines := _PREFIXED_LINES.match(source.text, cursor.at - source.base)) and lines[0]:
             cursor.at += len(lines[0])

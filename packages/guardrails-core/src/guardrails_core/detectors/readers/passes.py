@@ -31,7 +31,7 @@ class _Lane:
 
     def __init__(self, source: Source, reader: Callable[[Cursor], Reading[None]], kinds: tuple[str, ...]) -> None:
         self._source = source
-        self._reader = reader
+        self.reader = reader
         self._kinds = kinds
         self._landmarks: deque[int] = deque()
         self._running: tuple[Cursor, Reading[None]] | None = None
@@ -43,7 +43,7 @@ class _Lane:
             if self._running:
                 cursor, reading = self._running
             elif (landmark := self._landmarks.popleft()) >= self._end:
-                reading = self._reader(cursor := Cursor(self._source, landmark, self._end))
+                reading = self.reader(cursor := Cursor(self._source, landmark, self._end))
             else:
                 continue
             if next(reading, True) is None:
@@ -78,7 +78,8 @@ def _lanes(source: Source) -> list[_Lane]:
 def read_whole(finder: Finder, text: str, landmarks: Sequence[Finding], depth: int) -> list[Finding]:
     source = Source(finder, depth, text, has_ended=True)
     for lane in _lanes(source):
-        lane.advance(landmarks)
+        if lane.reader is not read_escaped or '\\' in text:
+            lane.advance(landmarks)
     return source.found
 
 

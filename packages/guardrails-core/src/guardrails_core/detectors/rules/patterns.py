@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import groupby
 
 START = '(?<![A-Za-z0-9])'
+LINE_START = r'(?<![^\n])'
 EXACT_UUID = '[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}'
 
 regex = lru_cache(maxsize=None)(re.compile)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrails_core.detectors.rule import Rule
-from guardrails_core.detectors.rules.patterns import keep_behind, regex
+from guardrails_core.detectors.rules.patterns import LINE_START, keep_behind, regex
 
 PREFIX = 'landmark: prefix'
 
@@ -19,8 +19,10 @@ ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-
 
 # Hyperscan makes literals only of small sets.
 _FIRST_CHARACTERS = 'a-i j-r s-z A-I J-R S-Z 0-9 \t"\'<({'.split(' ')  # noqa: SIM905
-_MARK_TRIGGER = '|'.join((r'^>|^@@ |^-  |^-- |^\+ |^\+- |^\+\+', *(f'^[-+][{each}]' for each in _FIRST_CHARACTERS)))
-_LINE_START = rf'(?<![^\n]){keep_behind(64)}'  # That makes streams keep enough text for `past_prefix`.
+_MARK_TRIGGER = '|'.join(
+    (r'^> |^>> |^@@ |^-  |^-- |^\+ |^\+- |^\+\+', *(f'^[-+>][{each}]' for each in _FIRST_CHARACTERS))
+)
+_LINE_START = f'{LINE_START}{keep_behind(64)}'  # That makes streams keep enough text for `past_prefix`.
 
 
 def _before_number(lead: str) -> str:
