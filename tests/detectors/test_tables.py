@@ -92,6 +92,8 @@ def test_random_tables_lose_exactly_their_sensitive_columns():
         "INSERT INTO t (id, surname, phone) VALUES\n(1, '⟦Okafor⟧', '⟦3035550147⟧'), (now(), NULL, '⟦6175550182⟧');",
         'user,iris\npassword,\nhost,db1.internal\nport,5432\n',
         'def login(\n    user, password, host,\n    port1, retries2, wait3,\n):\n',
+        '| Option | Use | Default |\n|---|---|---|\n| `password` | To log in | none |\n| `db2.size` | Disk | 512Mi |\n',
+        'user | password\niris | ⟦Otter-Lamp-57⟧\n',
         'Reset your password, then log in\nThanks, Bob2\n',
     ],
 )

@@ -72,8 +72,8 @@ class _Table:
         self._is_csv = is_tight or is_spaced_csv
         # Below a line like itself, or as `password,…` is in a list of settings, the "header" may be a row.
         filled_above = 0 if RULER.fullmatch(above) else sum(bool(text) for _, text in cells_of(above, separator))
-        may_be_row = filled_above >= len(names) - 1 > 0 or (len(names) == 2 and labeller.label_of(names[0]))
-        self._is_sure = self._is_csv and not may_be_row
+        self._may_be_row = filled_above >= len(names) - 1 > 0 or bool(len(names) == 2 and labeller.label_of(names[0]))
+        self._is_sure = self._is_csv and not self._may_be_row
         self._is_in_step = ': ' not in cells[0][1]  # Whether the last rows were as wide as the header. A log's are not.
         self._has_rows = self._is_after_gap = False
         self._strays = 0.0
@@ -113,8 +113,8 @@ class _Table:
             return len(cells) == 1 and cells[0][1].count(' ') < 5
         if is_tight or self._is_sure:
             return len(cells) > 1
-        # Between bars and with no ruler, the "header" is a row in the middle of a table.
-        return len(cells) == len(names) and (separator not in BARS or len(names) > 4)
+        # With a bar before it and no ruler below, the "header" is a row in the middle of a table.
+        return len(cells) == len(names) and (separator not in BARS or (names[0] != '' and not self._may_be_row))
 
     def _read_row(self, cells: list[Cell], start: int, *, is_spaced: bool) -> bool:
         extra = len(cells) - len(self._header.cells)
