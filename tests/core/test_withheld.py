@@ -68,13 +68,14 @@ async def test_a_mention_elsewhere_does_not_clear_an_earlier_turn():
     assert not refuses(run, PLACEHOLDER)
 
 
-@pytest.mark.parametrize('note', [GuardRun.note_hidden_history, lambda run: run.note_quoted(PLACEHOLDER)])
-async def test_where_earlier_turns_are_not_at_hand_only_a_mention_passes(note):
+@pytest.mark.parametrize('note', [GuardRun.note_hidden_history, lambda run: run.settled('output', [PLACEHOLDER])])
+async def test_after_hidden_turns_or_an_old_answer_only_a_copy_of_a_mention_passes(note):
     run = GuardRun(GUARDS)
     note(run)
     assert refuses(run, PLACEHOLDER)
-    await read(run, 'a', PLACEHOLDER)
-    assert not refuses(run, PLACEHOLDER)
+    await read(run, 'a', f'Logs show `{PLACEHOLDER}`. Tpyo')
+    assert not refuses(run, f'Our logs show `{PLACEHOLDER}`. Typo')
+    assert refuses(run, f'owner: {PLACEHOLDER}')
 
 
 async def test_streamed_text_and_masked_history_count():

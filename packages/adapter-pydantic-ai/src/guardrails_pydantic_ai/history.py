@@ -80,7 +80,7 @@ class History:
         if isinstance(part, CompactionPart | DataCapabilityPart):
             return await self._scrubbed('input', part)
         if isinstance(part, SystemPromptPart):  # It may be a summary of earlier turns.
-            self._run.note_history(part.content)
+            self._run.note_quoted(part.content)
         return part  # System prompts and records of state are the application's own.
 
     async def response(self, message: ModelResponse) -> ModelResponse:

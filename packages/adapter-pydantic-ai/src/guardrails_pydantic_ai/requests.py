@@ -81,6 +81,8 @@ class Requests:
         """The last look before a model call."""
         if any(_is_stored_turn((request.model_settings or {}).get(name)) for name in _PROVIDER_HISTORY):
             self._session.run.note_hidden_history()
+        if instructions := getattr(request.messages[-1], 'instructions', None) if request.messages else None:
+            self._session.run.note_quoted(instructions)
         try:
             screened = await self._added(ctx, request.messages, is_enqueued=False)
         except BaseException:

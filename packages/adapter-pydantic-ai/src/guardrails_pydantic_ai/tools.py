@@ -167,7 +167,8 @@ class Tools:
                 if tool.args_validator_func:
                     await check_args(tool.args_validator_func, ctx, args)
         if not run.guards_tool(name, 'tool_result'):
-            return await execute(args)
+            run.note_result(call, result := await execute(args))
+            return result
         call = replace(call, args=args)
         result = await self._screening_errors(ctx, call, execute(args))
         return await self._failing(screen_result(self._session.at(ctx), call, result))

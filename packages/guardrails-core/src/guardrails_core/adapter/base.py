@@ -17,7 +17,7 @@ from guardrails_core.errors import GuardrailUsageError
 from guardrails_core.guard import Guard, Messages
 from guardrails_core.guard_set import GuardSet, joined
 from guardrails_core.tracing import Listener, is_metered, report
-from guardrails_core.verdict import ALLOW
+from guardrails_core.verdict import ALLOW, Stage, ToolCallInfo
 
 
 @dataclass
@@ -75,6 +75,10 @@ class RunBase:
         """The set that a guard is from, which remembers its verdicts and is told of them."""
         holders = (each for each in self._sets[1:] if any(guard in leaves for leaves in each._leaves.values()))
         return next(holders, self._sets[0])
+
+    def _note_screened(self, stage: Stage, value: Any, call: ToolCallInfo | None = None) -> None:
+        if not self._state.is_silent:
+            self._withheld.note_screened(stage, value, call)
 
     def _is_watched(self) -> bool:
         return is_metered() or bool(self._listeners) or len(self._sets) > 1

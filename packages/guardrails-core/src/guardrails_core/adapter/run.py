@@ -106,13 +106,12 @@ class GuardRun(RunBase):
         finally:
             self._remember(asked, check)
             self._report_changes(check)
-        self.note_history(kept, call)
+        self._note_screened(stage, kept, call)
         return kept
 
     def note_history(self, value: Any, call: ToolCallInfo | None = None) -> None:
         """Tell `written_back` of an old message that no guard screens. `history`, `settled` and `scrub` do so too."""
-        if not self._state.is_silent:
-            self._withheld.note_earlier(value, call)
+        self._note_screened('tool_result' if call else 'input', value, call)
 
     def note_quoted(self, value: Any) -> None:
         """Tell `written_back` of what may repeat earlier turns: instructions, a system message or an old call."""
@@ -139,7 +138,7 @@ class GuardRun(RunBase):
                 memory = self._owner(guard)._memory
                 kept = {text for text in kept if not memory.knows(guard, text)}
         if kept:
-            self.note_history(kept)
+            self._note_screened(stage, kept)
         return kept
 
     async def scrub(self, stage: Stage, value: Any, call: ToolCallInfo | None = None, *, is_json: bool = False) -> Any:
@@ -150,10 +149,7 @@ class GuardRun(RunBase):
         check = Check(stage, self._place, call, masks=True, takes_any=True)
         subject, encoded = decoded(value) if is_json else (value, lambda cleaned: cleaned)
         kept = encoded((await self._detect(check, subject)).value)
-        if stage == 'tool_args':
-            self._withheld.note_quote(kept)
-        else:
-            self.note_history(kept, call)
+        self._note_screened(stage, kept, call)
         return kept
 
     async def file_name(self, stage: Stage, name: str, call: ToolCallInfo | None = None) -> str:

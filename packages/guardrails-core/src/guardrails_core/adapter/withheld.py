@@ -1,9 +1,12 @@
 """Which placeholders stand for a value that was withheld in this conversation.
 
 A tool that is given one would write it over the real value. The same text may also be only a mention, as in a file
-that documents the placeholders. For this run we know which is which. An earlier message does not say, so its
-placeholders count as withheld, unless the call that it answers was made again in this run and had them already.
-Instructions and old calls only repeat placeholders, so there one counts unless this run has met it as a mention.
+that documents the placeholders. For this run we know which is which. Older text does not say, so a placeholder in it
+counts as withheld until this run shows otherwise:
+
+- in an old prompt or result, until the call that gave it is made again and has it with nothing withheld;
+- in an old answer, or in turns that only the provider holds, unless the argument copies a mention;
+- in instructions or an old call, which often just explain or repeat it, until there is any mention.
 
 Noting is cheap. Messages are only searched when a call's arguments hold a placeholder, which is rare.
 """
@@ -21,7 +24,7 @@ from guardrails_core.detectors.folding import fold
 from guardrails_core.errors import GuardrailUsageError
 from guardrails_core.guard_set import GuardSet
 from guardrails_core.values import Survey
-from guardrails_core.verdict import STAGES, ToolCallInfo
+from guardrails_core.verdict import STAGES, Stage, ToolCallInfo
 
 enclosing: ContextVar[tuple[Withheld, ...]] = ContextVar('guardrails_enclosing_runs', default=())
 """What has been withheld in each run that is inside a tool just now. An agent that the tool runs shares it."""
@@ -45,6 +48,7 @@ class Withheld:
         self._outer = enclosing.get()
         self._placeholders: set[str] = set()
         self._earlier: list[_Message] = []
+        self._answers: list[Any] = []
         self._quotes: list[Any] = []
         self._new: list[tuple[_Message, ToolCallInfo | None]] = []
         """This run's prompts and results, each with its call as the model wrote it."""
@@ -52,6 +56,15 @@ class Withheld:
     def note_earlier(self, content: Any, call: ToolCallInfo | None = None) -> None:
         for run in (self, *self._outer):
             run._earlier.append(_Message(content, call))
+
+    def note_screened(self, stage: Stage, content: Any, call: ToolCallInfo | None = None) -> None:
+        if stage == 'tool_args':
+            self.note_quote(content)
+        elif stage == 'output':
+            for run in (self, *self._outer):
+                run._answers.append(content)
+        else:
+            self.note_earlier(content, call)
 
     def note_quote(self, content: Any) -> None:
         self._quotes.append(content)
@@ -75,12 +88,12 @@ class Withheld:
     def arguments_holding(self, args: Mapping[str, Any], as_written: Callable[[Any], Any]) -> list[str]:
         """The names of the arguments that hold the placeholder of a withheld value, before any guard changed them."""
         runs = (self, *self._outer)
-        if not any(run._placeholders or run._earlier or run._quotes or run.has_hidden_history for run in runs):
+        if not any(run._may_refuse() for run in runs):
             return []
         return [
             name
             for name, value in as_written(args).items()
-            if any(run._stands_for_a_value(each) for each in self.found_in({name: value}) for run in runs)
+            if any(run._stands_for_a_value(each, value) for each in self.found_in({name: value}) for run in runs)
         ]
 
     def found_in(self, value: Any) -> set[str]:
@@ -90,13 +103,20 @@ class Withheld:
         candidates = {match[0] for form in forms for text in texts for match in form.finditer(text)}
         return {each for each in candidates.union([MASK], *(run._placeholders for run in runs)) if _is_in(texts, each)}
 
-    def _stands_for_a_value(self, placeholder: str) -> bool:
+    def _may_refuse(self) -> bool:
+        return any((self._placeholders, self._earlier, self._answers, self._quotes, self.has_hidden_history))
+
+    def _stands_for_a_value(self, placeholder: str, argument: Any) -> bool:
         if placeholder in self._placeholders:
             return True
-        mentions = [written for message, written in self._new if _holds(message.content, placeholder)]
-        if not mentions and (self.has_hidden_history or any(_holds(each, placeholder) for each in self._quotes)):
+        mentions = [(message.content, call) for message, call in self._new if _holds(message.content, placeholder)]
+        if not mentions and any(_holds(each, placeholder) for each in self._quotes):
             return True
-        repeated = [(call.name, call.args) for call in mentions if call]
+        if self.has_hidden_history or any(_holds(each, placeholder) for each in self._answers):
+            mentioned = _words_before([content for content, _ in mentions], placeholder)
+            if not mentioned.issuperset(_words_before(argument, placeholder)):
+                return True
+        repeated = [(call.name, call.args) for _, call in mentions if call]
         # The metadata of a new result is screened as an old message's is, but with this run's own call.
         own_calls = {id(message.call) for message, _ in self._new}
         return any(
@@ -115,6 +135,12 @@ def _holds(value: Any, placeholder: str) -> bool:
         return _is_in(_readings(value), placeholder)
     except GuardrailUsageError:  # Such as the generator of an unguarded tool. No guard has written into it.
         return False
+
+
+def _words_before(value: Any, placeholder: str) -> set[str]:
+    """The last word in front of each occurrence."""
+    pieces = (piece for text in _readings(value) for piece in text.split(placeholder)[:-1])
+    return {''.join(re.findall(r'\w+', piece[-80:])[-1:]) for piece in pieces}
 
 
 def _readings(value: Any) -> set[str]:

@@ -73,10 +73,10 @@ async def placeholder_that_is_only_mentioned_is_written(trial: Trial) -> None:
 
 
 async def placeholder_mentioned_in_a_file_that_is_read_again_is_written(trial: Trial) -> None:
-    guards = GuardSet(tool_result=[redact_secrets])
     replies = lookup('file'), Reply('I have read it.'), lookup('file', 2), _write(PLACEHOLDER), Reply(DONE)
-    played = await trial.play(guards, ['Read it', 'Save it'], *replies, result=f'Keys are shown as {PLACEHOLDER}.')
-    expect(_written(played) == [PLACEHOLDER], 'the tool runs')
+    for guards in (GuardSet(tool_result=[redact_secrets]), GuardSet(output=[redact_secrets])):
+        played = await trial.play(guards, ['Read it', 'Save it'], *replies, result=f'Keys are shown as {PLACEHOLDER}.')
+        expect(_written(played) == [PLACEHOLDER], 'the tool runs')
 
 
 async def placeholder_is_given_to_an_exempt_tool(trial: Trial) -> None:

@@ -1,0 +1,3 @@
+tool_result:
+  - secrets: {placeholder: "<<{name}>>"}
+placeholders_ok: [write]
