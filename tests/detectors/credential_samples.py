@@ -679,6 +679,8 @@ LEFT_ALONE = {
         'openssl pkcs12 -password "pass:$exportPassword"',
         'New-Login -Password (Read-Host)',
         'pwd = SecureRandom.base58',
+        '"acme/change_pwd": "<2.0.5|>=3,<3.0.3"',
+        'password = &Hasher.hash_with_salt/1',
         '"done": "Password Changed!", "passwordConfirm": "Passwortwiederholung"',
         "params['password'] = '**hidden**'",
         '[("mail", "0007_alter_password"), ("mail", "0008_add_owner")]',

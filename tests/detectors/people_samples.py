@@ -45,6 +45,7 @@ MATCHES = {
 NON_MATCHES = {
     'person_name': [
         'settings.full_name=Numele Complet',
+        'contact_name: Chart Maintainers',
         'field_attr_lastname: Etternavnsattributt',
         '"lastName": "請求先の姓"',
         'private lateinit var recipientName: View',

@@ -59,6 +59,8 @@ _TERM = '(?i)' + '|'.join(
         r'\*u?int\d\d?',  # pointers
         r'\d{2,5}:\d{2,5}|\d{1,5}/\d{0,3}[smhd](?:/.*)?',  # ports and rates
         r'(?:\d:)?\d+\.\d+[.+~-]\S*|[~^<>=]{0,2}\d{1,3}(?:[.:-]\d{1,3})+',  # versions and times
+        r'[<>=~^]{1,2}\d+(?:\.\d+)*(?:[|,][<>=~^]{0,2}\d+(?:\.\d+)*)+',  # ranges of versions
+        r'&[a-z][\w.]+/\d',  # Elixir's functions
         r'[a-z-]*\d{4}-\d\d-\d\d\S*',  # dates
         r'(?:required|nullable|min|max)[|:].*',  # validation rules
         r'(?:\\x[2-7][0-9a-f]|\\u[0-9a-f]{4})+',  # escaped text, which is judged when decoded
@@ -74,6 +76,7 @@ _CALL = (
 )
 # One character over and over, the generated name of a database's index, or the alphabet of an encoding.
 _PATTERNED = r'(.)\1*$|(?:[FPU]K|IDX|IX|UNIQ)_[0-9A-F]{8,24}$|ABCDEFGHIJKLMNOPQRSTUVWXYZ(?:abcdef|234567)'
+_PATTERNED += '|abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ'
 
 
 def is_credential(kind: Kind, value: str, setting: Setting) -> bool:

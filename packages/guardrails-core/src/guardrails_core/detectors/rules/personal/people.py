@@ -46,6 +46,7 @@ _NOT_NAMES = word_set("""
     enter your the please must invalid missing not is of and or asc desc n/a na tbd redacted anonymous
     email e-mail phone mobile address street city country state zip age gender role status id company department team
     job password user username customer contact account admin support sales info service services system bot test
+    maintainers authors contributors developers community security
     inc ltd llc gmbh corp corporation co plc sa ag bv group bank university foundation project app api server store shop
     maybe nullable observable details information license licence studio ainm sloinne enw cyfenw adınız soyadınız
     vorname nachname familienname prénom prenom nom famille nombre apellido apellidos nome cognome sobrenome apelido
