@@ -1,3 +1,0 @@
-tool_result:
-  - secrets: {placeholder: "<<{name}>>"}
-placeholders_ok: [write]
