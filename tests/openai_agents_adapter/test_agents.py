@@ -296,3 +296,16 @@ async def test_a_childs_stream_waits_for_your_own_guard_on_its_result(answer):
     await runner(tool_result=[no_canary]).run(parent, 'hi')
     assert ''.join(shown([each['event'] for each in events])) == ('' if answer == CANARY else answer)
     assert is_clean(events, parent.model.requests)
+
+
+async def test_an_agent_class_is_not_told_of_a_subclass():
+    class Registered(Agent):
+        def __init_subclass__(cls, *, team):
+            super().__init_subclass__()
+
+    class Support(Registered, team='support'):
+        pass
+
+    assert (
+        await play(everywhere(redact_secrets), False, Support('a', model=FakeModel('done')), 'hi')
+    ).final_output == 'done'

@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from agents import Agent, SQLiteSession, ToolOutputFileContent
+from agents import Agent, SQLiteSession, ToolOutputFileContent, function_tool
 
 from guardrails_core.detectors import redact_personal_data
 from tests.openai_agents_adapter.common import FakeModel, everywhere, recording_tool
@@ -47,3 +47,25 @@ async def test_in_a_tools_result(name, kept, form):
     )
     await everywhere(redact_personal_data).run(agent, 'hi')
     assert json.loads(agent.model.requests[-1])[-1]['output'][-1] == message(kept)['content'][0]
+
+
+@pytest.mark.parametrize(
+    ('media_type', 'data', 'kept'),
+    [
+        ('application/pdf', b'%PDF-1.3 (Ask mira@example.org today) Tj', None),
+        ('application/octet-stream', b'notes.txt' + bytes(500) + b' mira@example.org ' + bytes(500), None),
+        ('application/vnd.ms-excel', b'id,owner\n1,mira@example.org\n', b'id,owner\n1,[redacted:email]\n'),
+    ],
+    ids=['pdf', 'archive', 'csv'],
+)
+async def test_a_returned_file_is_never_spoiled(media_type, data, kept):
+    def url(content):
+        return f'data:{media_type};base64,{base64.b64encode(content).decode()}'
+
+    @function_tool
+    def fetch():
+        return ToolOutputFileContent(file_data=url(data), filename='file')
+
+    agent = Agent('a', model=FakeModel(call('fetch'), 'done'), tools=[fetch])
+    await play(everywhere(redact_personal_data), False, agent, 'Fetch it')
+    assert json.loads(agent.model.requests[1])[-1]['output'][0]['file_data'] == url(kept or data)

@@ -61,7 +61,7 @@ async def test_prompts_and_history(make):
 @pytest.mark.parametrize('make', FILES)
 async def test_tool_results(make):
     file, called = make(NAME), [ModelRequest.user_text_prompt('Fetch it.'), ModelResponse([call('fetch')])]
-    for result in (file, ['Here.', file], ToolReturn(file), ToolReturn('Here.', content=[file])):
+    for result in (file, ['Here.', file], {'files': [file]}, ToolReturn(file), ToolReturn('Here.', content=[file])):
         assert CLEANED in await sent('tool_result', result=result)
     external = DeferredToolResults(calls={'call_1': [file]})
     assert CLEANED in await sent('tool_result', None, message_history=called, deferred_tool_results=external)

@@ -1,5 +1,6 @@
 """An `InstrumentedModel` that is inside another model."""
 
+import anyio
 import pytest
 from pydantic_ai import Agent, ModelAPIError
 from pydantic_ai.capabilities import ModelFallback
@@ -76,3 +77,14 @@ async def test_a_model_of_the_users_own_is_refused_until_the_content_is_off():
 
     model.instrumentation_settings.include_content = False
     assert (await rig_of(REDACT).run(model=Router(model))).output == GONE
+
+
+async def test_a_prompt_that_a_parallel_guard_blocks_is_not_in_its_span():
+    async def slow_refusal(prompt):
+        await anyio.sleep(0.05)
+        return False
+
+    model, exporter = traced()
+    await rig_of({'input': [guard(slow_refusal, parallel=True)]}).run(CANARY, model=FallbackModel(model))
+    [span] = helpers.finished(exporter)
+    assert CANARY not in span

@@ -10,7 +10,7 @@ from guardrails_core import ToolCallInfo
 from guardrails_core.adapter import GuardRun, unpacked
 from guardrails_openai_agents import internals
 from guardrails_openai_agents.answers import judge_tool_answer
-from guardrails_openai_agents.attachments import with_clean_files
+from guardrails_openai_agents.attachments import with_clean_files, with_intact_files
 from guardrails_openai_agents.decisions import Decision, final_decision
 from guardrails_openai_agents.items import as_dict, readable
 from guardrails_openai_agents.proxy import original, resolved
@@ -69,12 +69,14 @@ async def _guarded_result(
 
 
 async def _judged_result(run: GuardRun, call: ToolCallInfo, context: Any, result: Any) -> tuple[Any, bool]:
-    outcome = await run.tool_result(call, await with_clean_files(run, 'tool_result', result, call))
+    result = await with_clean_files(run, 'tool_result', result, call)
+    outcome = await run.tool_result(call, result)
     if data := internals.custom_data(context):
         internals.set_custom_data(context, None if outcome.refused else await run.scrub('tool_result', data, call))
     if outcome.refused:
         return outcome.message, True
-    return await _as_read(run, call, outcome.value), isinstance(outcome.value, str) and not isinstance(result, str)
+    kept = with_intact_files(run, result, outcome.value)
+    return await _as_read(run, call, kept), isinstance(kept, str) and not isinstance(result, str)
 
 
 def guarded_stream_handler(handler: Any) -> Any:

@@ -87,7 +87,14 @@ async def decide(
         except Exception as error:
             return Decision(call, run.broken_schema('tool_args', error, call).message)
     reason = outcome.message if outcome.action == 'approve' else None
-    return Decision(call, None, replaced, reason, outcome.changed, True, validation, replaced or arguments)
+    return Decision(
+        call,
+        arguments=replaced,
+        reason=reason,
+        is_changed=outcome.changed,
+        validation=validation,
+        validated=replaced or arguments,
+    )
 
 
 async def final_decision(scope: Scope, tool: Any, context: Any, arguments: str, twin: Any) -> Decision:

@@ -14,6 +14,10 @@ Item = dict[str, Any]
 CALLS = ('function_call', 'custom_tool_call')
 _NO_ID = '__fake_id__'
 """The SDK's id for an item that no provider knows. It is never sent."""
+_VAGUE_TYPES = ('', 'application/octet-stream', 'application/vnd.ms-excel')
+"""They do not say whether a file is text. Windows gives the last to CSV files."""
+_PADDING = '\0' * 16
+"""It marks an archive, which may be valid UTF-8 and which a redaction would break."""
 
 
 def as_items(input: str | Sequence[Any]) -> list[Item]:
@@ -114,14 +118,14 @@ def with_file_text(part: Item, text: str) -> Item:
 def file_text(part: Item) -> str | None:
     head, marker, data = part['file_data'].partition(';base64,')
     kind, data = (head.removeprefix('data:'), data) if marker else ('', head)
-    if kind not in ('', 'application/octet-stream'):
+    if kind not in _VAGUE_TYPES:
         return attachment_text(data, kind)
     if (text := attachment_text(data, guess_type(part.get('filename') or '')[0] or '')) is not None:
-        return text
+        return None if _PADDING in text else text
     # Names such as `.env` and `app.log` have no media type, so the content decides. A PDF can be all ASCII.
     try:
         text = attachment_text(data, 'text/plain') or ''
         text.encode()
     except ValueError:
         return None
-    return None if text.startswith('%PDF') else text
+    return None if text.startswith('%PDF') or _PADDING in text else text

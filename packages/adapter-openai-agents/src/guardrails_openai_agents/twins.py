@@ -93,7 +93,10 @@ class Twin(Proxy):
 
     @property
     def base_instructions(self) -> str:
-        """A saved state tells agents of one name apart by their fields, this one first. Stand-ins all look alike."""
+        """A digest of the user's agent. A saved state sorts agents of one name by their fields, this one first.
+
+        A twin's other fields are stand-ins, which would sort alike for every agent.
+        """
         return internals.identity_signature(self._original)
 
     @property
@@ -218,6 +221,11 @@ class _Handoff(View):
         return None if target is None else weakref.ref(twin_of(self._own['sdk'], target))
 
 
+class _Unannounced:
+    def __init_subclass__(cls) -> None:
+        """The user's own hook is not called. It may register subclasses, or require keywords."""
+
+
 @cache
 def _subclass(kind: type) -> type:
-    return type(kind.__name__, (kind,), {})
+    return type(kind.__name__, (_Unannounced, kind), {})

@@ -24,7 +24,18 @@ def to_judge(content: Content) -> str | Parts:
 
 
 async def with_clean_names(run: GuardRun, stage: Stage, value: Any, call: ToolCallInfo | None = None) -> Any:
-    """A file, or a list that may have files, with their names screened. Anything else comes back as it is."""
+    """A file, a list of files or a dict of either, with the names screened. Anything else comes back as it is."""
+    if type(value) is not dict:
+        return await _with_clean_names(run, stage, value, call)
+    changed = {
+        key: new
+        for key, old in value.items()
+        if type(old) is not str and (new := await _with_clean_names(run, stage, old, call)) is not old
+    }
+    return value | changed if changed else value
+
+
+async def _with_clean_names(run: GuardRun, stage: Stage, value: Any, call: ToolCallInfo | None) -> Any:
     is_list = isinstance(value, Sequence) and not isinstance(value, str | bytes)
     items = value if is_list else [value]
     files = {

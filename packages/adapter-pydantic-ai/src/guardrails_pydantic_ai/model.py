@@ -44,7 +44,8 @@ class GuardedModel(WrapperModel):
         self._prompts = prompts
         self._screen = screen
         # Not in `wrapped`, since pydantic-ai would enter and close a model that is not the agent's own.
-        self._answering = without_traced_content(wrapped) if session.may_change_responses else wrapped
+        may_remove = session.may_change_responses or session.run.needs_overlap
+        self._answering = without_traced_content(wrapped) if may_remove else wrapped
         self._first_event: RequestDeadline | None = None
 
     def _start_request_deadline(self, model_settings: ModelSettings | None, *, stream: bool) -> RequestDeadline | None:
