@@ -3,6 +3,8 @@
 Only each guard's worst text is shown.
 """
 
+from itertools import count, islice
+
 from timing import Row, race
 
 from guardrails_core import GuardSet
@@ -16,6 +18,7 @@ OPENINGS = [
 # What starts a reader: labels, headers and line prefixes.
 LANDMARKS = ['["password",', '\\"password\\",', 'password:\n', 'phone,"', '"value": ', 'name: A\n', '> > a\n', '1\ta\n']
 LINKS = ['](', 'http:a.', '/src=', 'a', '//a.', '/', 'url(', ']: ', '&#', 'www.', 'a://', '。a']
+NUMBERS = count()
 DEFAULTS = GuardSet(output=[redact_secrets, redact_personal_data])
 
 
@@ -31,7 +34,8 @@ def table(size):
 
 
 def wide_dict(size):
-    return {f'svc{n}_token': 'not set' for n in range(size // 30)}
+    """Its keys are new each time, or a small one would be answered from caches."""
+    both({f'svc{n}_token': 'not set' for n in islice(NUMBERS, size // 30)})
 
 
 def records(size):
@@ -51,7 +55,7 @@ def rows(quick):
         ('both, on labels and prefixes', both, LANDMARKS),
         ('both, a table with two findings in each row', both, [table]),
         ('both, that table streamed', streamed, [table]),
-        ('both, a dict of `*_token` keys', both, [wide_dict]),
+        ('both, a dict of `*_token` keys', wide_dict, [int]),
         ('both, records with a name and a phone', both, [records]),
         ('keywords', blocked_keywords(['project heron']), ['project ', 'project', 'p']),
         ('allowed_hosts', allowed_hosts(['example.org']), LINKS),

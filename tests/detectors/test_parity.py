@@ -171,6 +171,12 @@ def test_other_ways_to_write_a_record(text):
     assert_streams_alike(text, 1)
 
 
+def test_a_name_and_an_address_in_parts():
+    value = {'name': [{'use': 'usual', 'family': 'Okafor', 'given': ['Iris']}], 'address': [{'line': ['12 Elm St']}]}
+    for form in (value, json.dumps(value), json.dumps(value, indent=2), yaml.safe_dump(value, sort_keys=False)):
+        assert str(cleaned(form, *BOTH)).count('[redacted:') == 3
+
+
 def test_a_list_of_arguments_is_read_as_a_command():
     assert cleaned(['mysql', '-u', 'root', '-pOtter-Lamp-57'], redact_secrets)[-1] == '-p[redacted:command_password]'
 
@@ -193,6 +199,7 @@ def test_an_extra_pattern_stays_within_one_string():
         [['Surname', 'Team', 'Phone']],
         {'name': 'Trail Runner', 'price': 89, 'owner': {'email': None}},
         {'session_id': fake(32)},
+        [['first_name', 'First name'], ['created', 'Created']],
         [['api_username', 'api_password'], ['gitlab_user', 'access_level']],
     ],
 )

@@ -21,7 +21,8 @@ _PLAIN_HEADING = re.compile(r"(?:[\w.#/%'()-]++ ?){0,4}+")
 CODE = re.compile(r'。|^\s*(?:[{(<*]|\[\W|//|# .*, |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']')
 # A line that says only "secret" or "token" is as often prose.
 LONE_HEADING = re.compile(r'(?i)(?!(?:secret|token|key|address)s?$)[^\W\d]+(?:[ -][^\W\d]+){0,2}')
-_LABEL = re.compile(r"(?:(?:[\w.#/'\[\]*?&-]++|\([\w ]*+\)) ?){1,10}+:?")
+_COPY = re.compile(r'COPY \S+ \((.*)\) FROM stdin;')  # As pg_dump writes a table.
+_LABEL = re.compile(r"(?:(?:[\w.#/'\[\]*?&-]++|\([\w ./-]*+\)) ?){1,10}+:?")
 
 Cell = tuple[int, str]
 """Where its text starts in the row, and that text."""
@@ -66,6 +67,9 @@ def _name(heading: str) -> str:
 
 def header_in(line: str, labeller: Labeller) -> Header | None:
     """The way to split the line that gives the most labels, if any gives one."""
+    if copy := _COPY.fullmatch(line):
+        names = [name.strip('" ') for name in copy[1].split(',')]
+        return Header('\t', [(0, name) for name in names], names, True) if labeller.is_header(names) else None
     if not line.strip() or CODE.search(re.sub(r'"[^"]*"(?=[,;\t|]|$)|\*\*', '', line)):
         return None
     best, most = None, (-1, 0)

@@ -33,6 +33,7 @@ class _Levels:
         self.scope = root
         self.key: str | None = None
         """One whose value is on the lines below."""
+        self._last_field: tuple[int, int] | None = None
         self._open: list[tuple[int, bool]] = []
 
     def leave(self, column: int, *, is_list: bool) -> bool:
@@ -48,6 +49,14 @@ class _Levels:
             self._open.append((column, is_list))
             self.scope = self.scope.open(self.key)
         self.key = None
+
+    def column_of(self, line: re.Match[str]) -> int:
+        """Where a key counts as starting. MySQL aligns the keys of a record on their right."""
+        start, end = line.end('dashes'), line.end('key')
+        if not line['dashes'] and self._last_field and self._last_field[1] == end:
+            start = self._last_field[0]
+        self._last_field = (start, end) if line['rest'] and not line['dashes'] else None
+        return start
 
     def is_inside(self, column: int) -> bool:
         return bool(self._open) and column > self._open[0][0]
@@ -84,6 +93,8 @@ def _read_line(cursor: Cursor, levels: _Levels, line: str, start: int) -> bool:
     parts = _LINE.match(line)
     assert parts
     column, dashes, key, rest = parts.end('indent'), parts['dashes'], parts['key'], parts['rest']
+    key_column = levels.column_of(parts) if key else 0
+    column = column if dashes or not key else key_column
     if not dashes and not key:
         if not rest or rest[0] == '#':
             return bool(rest) or _is_nested(levels.scope)
@@ -95,7 +106,7 @@ def _read_line(cursor: Cursor, levels: _Levels, line: str, start: int) -> bool:
     for dash in re.finditer('[-*]', dashes):
         levels.enter(column + dash.start(), is_list=True)
     if key:
-        levels.enter(parts.end('dashes'), is_list=False)
+        levels.enter(key_column, is_list=False)
         key = fold(key.strip('"\''))
     if _BLOCK_OPENER.fullmatch(rest):
         levels.key = key

@@ -57,7 +57,8 @@ def role_of(key: str) -> Role:
     return Role(
         names=last in _NAMING,
         awaits='value' if last in _VALUES or name == 'number' else 'person' if name in BARE_NAMES else None,
-        is_contact=regex(rf'(?:{CONTACT_WORDS})(?: ?(?:address|number|no|date))?(?:e?s)?$').search(name) is not None,
+        is_contact=regex(rf'(?:{CONTACT_WORDS})(?: ?(?:address|number|no|date|value))?(?:e?s)?$').search(name)
+        is not None,
         wraps='pair' if is_wrapper else 'guess' if name in _WEAK_WRAPPERS else None,
         is_header=last in _HEADERS or words[0] == 'column',
     )
@@ -94,8 +95,11 @@ class Scope:
         self._labeller = labeller
         self.key = key
         self._label: str | None = None  # What describes it as a whole.
+        # Under a bare `name`, even by way of a list, its fields may be the parts of a person's.
+        self._is_name: bool = role_of(key).awaits == 'person' if key else bool(parent and parent._is_name)
+        self._part_label: str | None = None  # Its key and its parent's together, as in `address line`.
         self._row: Sequence[str] = ()  # The headings of its own items.
-        self._count = self._fields = 0
+        self._count = self._fields = self._last_width = 0
         self._headings: list[str] | None = None  # Its items so far, while it may be a header.
         self._styles: set[bool] = set()  # Strings among constants are an entry of a table in code, and no header.
         self._previous = ''
@@ -133,6 +137,7 @@ class Scope:
         else:
             role = role_of(key)
             child._label = self._labeller.label_of(key)
+            child._part_label = None if child._label else self._label_of_part(key)
             if not child._label and role.wraps:
                 child._label = self._label
             if role.is_contact:
@@ -152,7 +157,10 @@ class Scope:
             return None
         if self.key is None and parent._headings is not None:  # It may describe one column.
             parent._note_heading(next((text for key, text in self._names.items() if 'name' in key.lower()), first))
-        if headings and len(self._styles) < 2 and self._labeller.is_header(headings):
+        # A list among others as long is no header, unless it is their first. Nor is a label with its own caption.
+        is_first, parent._last_width = self.key is not None or self._count != parent._last_width, self._count
+        is_captioned = headings and len(headings) == 2 and words_of(headings[0]) == words_of(headings[1])
+        if headings and is_first and not is_captioned and len(self._styles) < 2 and self._labeller.is_header(headings):
             parent.columns = headings
         elif self.columns and self.key and role_of(self.key).is_header and not headings:
             parent.columns = self.columns
@@ -160,7 +168,7 @@ class Scope:
 
     @property
     def is_labelled(self) -> bool:
-        return bool(self._label or (self.key and role_of(self.key).awaits))
+        return bool(self._label or self._part_label or self._is_name or (self.key and role_of(self.key).awaits))
 
     @property
     def is_header(self) -> bool:
@@ -194,6 +202,8 @@ class Scope:
         previous, self._second = self._previous, None
         if self._label:
             self._ask(value, self._label, 'item')
+        elif self._part_label:
+            self._ask(value, self._part_label, 'part')
         if self.parent and self.key and (awaited := role_of(self.key).awaits):
             self.parent._await(awaited, value)
         if previous[:1] == '-' and ' ' not in previous and '=' not in previous:
@@ -228,7 +238,7 @@ class Scope:
         if self._fields == _WIDEST_PAIR:
             self._resolved.pop('value', None)
             self._waiting.pop('value', None)
-        if self._label or self.key:
+        if self.is_labelled:
             self._add_part(key, role, value)
         if role.names:
             if key in self._names:  # The next record, with nothing to part it from the last.
@@ -253,9 +263,12 @@ class Scope:
             return
         if label and self.key and self.key.lower().endswith('s'):
             self._labeller.ask(value, Label(label, 'member', key))
-        owner = label or (self.key if self.key and role_of(self.key).awaits == 'person' else None)
-        if owner and (whole := self._labeller.label_of(f'{owner} {key}')):
+        if whole := self._label_of_part(key):
             self._ask(value, whole, 'part')
+
+    def _label_of_part(self, key: str) -> str | None:
+        owner = self._label or (self._is_name and 'name')
+        return self._labeller.label_of(f'{owner} {key}') if owner else None
 
     def _await(self, role: Awaited, value: Scalar) -> None:
         if label := self._resolved.get(role):

@@ -25,8 +25,17 @@ from guardrails_core.detectors.readers.cursor import Cursor, Reading
 from guardrails_core.detectors.readers.scope import Scalar, Scope, role_of
 from guardrails_core.detectors.rule import Link
 from guardrails_core.detectors.rules.landmarks import SEPARATORS
+from guardrails_core.detectors.rules.patterns import word_set
 
 _MOST_STRAYS = 3  # Lines in a row that are no rows, such as notes, before a table counts as ended.
+_USUAL_HEADINGS = word_set(
+    'id sku name price date time total amount count type status qty quantity description title city country product '
+    'item order value key code category region host port'
+)
+# psql's expanded rows have a line for each field, below `-[ RECORD 1 ]-` or another field.
+_FIELD_OPENING = re.compile(r'\w+ *')
+_FIELD = re.compile(r'(?P<label>\w+) +\| (?P<value>[^|]*[^| ]) *')
+_FIELD_ABOVE = re.compile(r'-\[ RECORD |\w+ +\| ?[^|]*$')
 _DIGIT = re.compile(r'\d')
 
 
@@ -35,8 +44,11 @@ def read_table(cursor: Cursor) -> Reading[None]:
     if lead is None or CODE.search(lead.replace('"', '').replace('**', '')):
         return
     above, start = list(islice(cursor.lines_above(len(lead)), 5)), cursor.landmark - len(lead)
-    cursor.at, cursor.held = start, None
+    cursor.at, cursor.held = start, cursor.landmark if _FIELD_OPENING.fullmatch(lead) else None
     text = (yield from cursor.line())['text']
+    if _FIELD_OPENING.fullmatch(lead) and (field := _FIELD.fullmatch(text)) and above and _FIELD_ABOVE.match(above[0]):
+        Scope(cursor.labeller()).add_cell(field['label'], Scalar(field['value'], start + field.start('value')), 'pair')
+        return
     separator = max(SEPARATORS, key=lambda each: text.count(each) + text.count(f'{each}"') + text.count(f'"{each}'))
     if '"' in text and separator in text:
         # A heading may hold a line break, before the label or after it.
@@ -86,7 +98,7 @@ class _Table:
             is_aligned = self._is_sure and header.separator not in BARS
             return self._is_csv or is_aligned or (self._has_rows and width == 1)
         if RULER.fullmatch(line):
-            self._is_sure = self._is_sure or (not self._has_rows and width > 1)
+            self._is_sure = self._is_sure or not self._has_rows
             return True
         cells = cells_of(line, header.separator)
         if header.separator in (SPACES, SPACE):
@@ -96,7 +108,8 @@ class _Table:
         is_spaced = header.is_tight and header.separator in ',;' and all(line[at - 1] == ' ' for at, _ in cells[1:])
         if not self._is_row(cells) or (is_spaced and len(cells) != width):
             self._strays += 0.1 if header.is_tight and line.count(' ') < 3 else 1  # A word or two may be a short row.
-            return self._strays < (_MOST_STRAYS if self._is_csv else 1)
+            has_types = header.separator in BARS and not self._has_rows  # DuckDB puts them above the ruler.
+            return self._strays < (_MOST_STRAYS if self._is_csv else 1 + has_types)
         return self._read_row(cells, start, is_spaced=is_spaced)
 
     def _opens_another(self, line: str, count: int) -> bool:
@@ -118,16 +131,17 @@ class _Table:
 
     def _read_row(self, cells: list[Cell], start: int, *, is_spaced: bool) -> bool:
         extra = len(cells) - len(self._header.cells)
-        # Wider, after a gap and all words, it is the header of a table with no labels, unless it has a finding.
-        may_be_header = self._is_after_gap and extra > 0 and all(LONE_HEADING.fullmatch(text) for _, text in cells)
+        # After a gap it may be the header of a table with no labels, unless it has a finding.
+        are_words = self._is_after_gap and all(LONE_HEADING.fullmatch(text) for _, text in cells)
+        may_be_header = are_words and (extra > 0 or any(text.lower() in _USUAL_HEADINGS for _, text in cells))
         self._is_in_step = not extra or (self._is_in_step and not self._is_after_gap)
         self._has_rows, self._is_after_gap = True, False
-        link: Link = 'cell' if self._is_sure and self._is_in_step and not is_spaced else 'guess'
+        link: Link = 'cell' if self._is_sure and self._is_in_step and not (is_spaced or may_be_header) else 'guess'
         # A separator too many, in a cell that was not quoted, moves the cells after it.
         tries: list[tuple[int, Link]] = [(0, 'guess'), (extra, 'guess'), (0, link)] if extra > 0 else [(0, link)]
         has_finding = any(self._has_finding(cells[shift:], start, link) for shift, link in tries)
         # One column with nothing to find in it is a list of words.
-        self._strays = self._strays + 1 if len(cells) == 1 and not has_finding else 0
+        self._strays = self._strays + 1 if len(cells) == 1 and not (has_finding or self._is_sure) else 0
         return has_finding or (not may_be_header and self._strays <= _MOST_STRAYS)
 
     def _has_finding(self, cells: list[Cell], start: int, link: Link) -> bool:

@@ -22,7 +22,7 @@ SEPARATORS = '\t,;|│┃║，^~\x01\x1f'
 _VALUE_HEADING = r'(?:[,;\t]"?|\| )(?:[Vv]alue|VALUE)(?:"?[,;\t\r\n]| +\|)'
 
 _BEHIND = 96
-_TAIL = r"""[\w.-]{0,24}+(?:(?: ?[(#/-] ?| )\w{1,16}+){0,3}(?:(?<=\w)\)(?!:))?[?*`]{0,2}"""
+_TAIL = r"""[\w.-]{0,24}+(?:(?: ?[(#/-] ?| )\w{1,16}+){0,4}(?:(?<=\w)\)(?!:))?[?*`]{0,2}"""
 _BRACKET = r"""["']?(?:: ?[\[{]|: [A-Z]\w{0,24}\(|: \(["'\d]|=[\[{(]["'\d{]|=[A-Z]\w{0,24}\(\w{1,24}=)"""
 _ENDINGS = {
     'quoted': r"""["']:? ?[,\])}\r\n]|"[;\t|]""",
@@ -36,7 +36,7 @@ _ENDINGS = {
 # What may come before the label on its line, where the ending alone is common in code and prose.
 _YAML_LEAD = r'[ \t]*(?:- +)*(?:[\w-]+: +|- +)'
 _WORDS_LEAD = r'(?:\S[^=]*)?[,;](?! )[\w ]*|\S?(?:[\w.]+(?: \w+)?[,;] )*(?:\w+ )?\w*'
-_ALIGNED_LEAD = r'[\w ]*\w  [\w ]*| {2,3}\w[\w ]* \w*'
+_ALIGNED_LEAD = r' \w*|[\w ]*\w  [\w ]*| {2,3}\w[\w ]* \w*'
 _LEADS = {
     'block': r'[ \t]*(?:[-*] +)*(?:[\w./$-]*|[A-Z][\w ]{0,24})',
     'spaced': rf'(?:{_YAML_LEAD})?[\[{{].*|{_WORDS_LEAD}',
@@ -81,7 +81,7 @@ def label_landmarks(rare: str, last: str, common: str, rules: Sequence[FieldRule
     ending = '(?P<value>' + '|'.join(f'(?P<{kind}>{ending})' for kind, ending in _ENDINGS.items()) + ')'
     confirm, behind = partial(_is_label, label_finder(tuple(rules))), keep_behind(_BEHIND + 16)
     triggers = {
-        last: rf"""(?i:{last})s?(?:["',;:|=\]}}\t\r\n]| [ |])""",
+        last: rf"""(?i:{last})s?(?:["',;:|=\]}}\t\r\n]| [ |│])""",
         common: f'(?i:{common})s?(?:{_SYNTAX})',
     }
     # A record may give its value first, and then its name.
@@ -90,6 +90,7 @@ def label_landmarks(rare: str, last: str, common: str, rules: Sequence[FieldRule
     return (
         *PREFIXES,
         Rule(LABEL, _VALUE_HEADING, _VALUE_HEADING, before=40),
+        Rule(LABEL, r'\) FROM stdin;'),
         Rule(LABEL, f'(?P<label>(?i:{rare}){behind}{_TAIL}){ending}', f'(?i:{rare})', 0, confirm),
         *(
             Rule(LABEL, f'(?P<label>(?i:{words}){behind}s?){ending}', each, 0, confirm)
@@ -108,7 +109,7 @@ def _is_label(label_of: Callable[[str], str | None], match: re.Match[str]) -> bo
         return False
     own = regex(_OWN_TEXT).match(line[::-1])[0][::-1] + match['label']  # type: ignore[index]
     # An email is no label, but says that a `name` beside it is one.
-    if own.count(' ') < 10 and (label_of(own.lstrip()) or own.lower().endswith('mail')):
+    if own.count(' ') < 10 and (label_of(own.lstrip()) or 'mail' in match['label'].lower()):
         return True
     return '  ' in line and any(map(label_of, own.split()))  # A data frame may leave one space between headings.
 

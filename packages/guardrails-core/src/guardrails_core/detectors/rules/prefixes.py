@@ -8,11 +8,13 @@ from guardrails_core.detectors.rules.patterns import LINE_START, keep_behind, re
 PREFIX = 'landmark: prefix'
 
 _NUMBER = r'\d{1,7}+'
-_FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])[\w./\\@+-]{0,160}?'
+_FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])(?:[\w./\\@+-]{0,40}+ (?=[\w.-]{1,40}+[/\\.])){0,2}?[\w./\\@+-]{0,160}?'
+_EXTENSIONS = 'yaml|yml|json|env|ini|toml|xml|conf|cfg|properties|csv|tf'
 _MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -]|[a-z] [^=])|-(?=  |- )|>(?!>>)|@@(?= )'
 _SERVICE = r'[a-z][\w.-]{0,40}+(?<=\d) {1,8}+\|'  # As Docker Compose logs it.
-_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|L?{_NUMBER}:(?!\d\d[:\s])|{_SERVICE}'
-_IN_FILE = rf'{_FILE}:{_NUMBER}:'
+_TIME = r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z'  # As GitHub Actions logs it.
+_NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|L?{_NUMBER}:(?!\d\d[:\s])|{_SERVICE}|{_TIME}'
+_IN_FILE = rf'{_FILE}(?::{_NUMBER}:|\.(?:{_EXTENSIONS}):(?!\d++:))'
 OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
 ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+ ]|>(?!>>)|@@'
 """Also those that say little by themselves, such as the space before a diff's line of context."""
@@ -32,8 +34,13 @@ def _before_number(lead: str) -> str:
 
 PREFIXES = (
     Rule(PREFIX, f'{_LINE_START}(?:{_MARKED})(?s:.?)', _MARK_TRIGGER),
-    Rule(PREFIX, f'{_LINE_START}(?:{_NUMBERED})', rf'\d(?:\t|→| \|)|[-_]\d  \||^L\d|{_before_number("^")}', 48),
-    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', _before_number('[A-Za-z]:'), before=160),
+    Rule(
+        PREFIX,
+        f'{_LINE_START}(?:{_NUMBERED})',
+        rf'\d(?:\t|→| \|| │)|\.\d{{7}}Z |[-_]\d  \||^L\d|{_before_number("^")}',
+        48,
+    ),
+    Rule(PREFIX, f'{_LINE_START}{_IN_FILE}', rf'{_before_number("[A-Za-z]:")}|\.(?:{_EXTENSIONS}):', before=160),
 )
 
 _NUMBER_AND_MARK = r'(?:(?:[\w./-]{1,160}?:| *)(?P<number>\d{1,7})[\t→:])?(?P<mark>[-+@]?)'

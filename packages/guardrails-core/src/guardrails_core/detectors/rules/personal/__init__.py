@@ -64,10 +64,10 @@ _RARE = (
     'phone|telefo|teléfono|téléphone|mobile|ssn[ _]n|social[ _]security|card[ _]?number|street|birth'
     '|address[ _]?(?:line|1)|(?-i:(?:First|Last|Full) [Nn]ame)'
 )
-_LAST = f'{NAME_LABELS}|(?:home|ing|al|er|ry|rk)[ _]?address|ssn|dob|电话|手机|電話|телефон'
+_LAST = f'{NAME_LABELS}|e-?mail 1 - value|(?:home|ing|al|er|ry|rk)[ _]?address|ssn|dob|电话|手机|電話|телефон'
 _COMMON = '[e_-]mail|(?<![_.])address|(?<![a-z])(?:tel|cell|fax|card)'
 _NAME = rf"""(?<![A-Za-z_])(?i:(?:display_?)?name){LINK}\** ?["']?(?:[^\x00-@\[-\x7f]|\[)"""
-_NAME_IN_PARTS = r"""ame["']?:[\s{["']+(?:first|given)["':]"""
+_NAME_IN_PARTS = r"""ame["']?:[\s{["'-]+(?:[\w"']+: ?[\w"']+,?\s*["']?)?(?:first|given|family)["':]"""
 _CONTACT = r'(?i:mail|phone|mobile|birth|dob)'
 _CONTACT_KEY = rf'{_CONTACT}[\w ]{{0,12}}+{LINK}'
 _CONTACT_TRIGGER = rf"""{_CONTACT}(?:[ _]?(?i:address|number|date|day))?s?(?:["'*]*:|=')"""
@@ -78,8 +78,8 @@ PERSONAL_VOCABULARY = Vocabulary(
         *label_landmarks(_RARE, _LAST, _COMMON, _FIELD_RULES),
         record_landmark(_NAME, rf'[\w -]{{0,16}}?{_CONTACT_KEY}', _CONTACT_TRIGGER),
         record_landmark(_CONTACT_KEY, _NAME, _CONTACT_TRIGGER)._replace(before=0),
-        Rule(RECORD, _NAME_IN_PARTS, """(?:first|given)["':]""", before=40, literal='ame'),
+        Rule(RECORD, _NAME_IN_PARTS, """(?:first|given|family)["':]""", before=80, literal='ame'),
         Rule(RECORD, r'\) (?:VALUES|values)'),
     ),
-    '|'.join((phone_words.BEFORE.single_words, *sorted(phone_words.ADJACENT), 'e?mail|given|first')),
+    '|'.join((phone_words.BEFORE.single_words, *sorted(phone_words.ADJACENT), 'e?mail|given|first|family')),
 )
