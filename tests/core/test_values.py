@@ -265,6 +265,21 @@ def test_the_index_of_a_data_frame_is_cleaned_and_labels_a_row():
 
 def test_binary_data_is_left_alone():
     assert redact_personal_data(b'\x89PNG\0\xff a@example.org').action == 'allow'
+    assert redact_secrets([b'%PDF-1.7 ' + KEY.encode(), KEY.encode() + bytes(512)]).action == 'allow'
+
+
+@pytest.mark.parametrize('encoding', ['base64', 'utf8'])
+def test_bytes_stay_bytes_when_a_result_writes_itself(encoding):
+    class Photo(pydantic.BaseModel, ser_json_bytes=encoding):
+        pages: list[bytes]
+
+        @pydantic.computed_field
+        def login(self) -> str:
+            return KEY
+
+    image = b'\x89PNG\0\xff'
+    cleaned = redact_secrets(ToolResultInfo('t', {}, result=Photo(pages=[image]))).replacement
+    assert cleaned == {'pages': [image], 'login': GONE}
 
 
 def test_limits():

@@ -177,6 +177,11 @@ def test_a_name_and_an_address_in_parts():
         assert str(cleaned(form, *BOTH)).count('[redacted:') == 3
 
 
+def test_a_bare_name_in_a_model_and_in_a_data_frame():
+    for form in ("id=7 name='Iris Okafor' email='i@example.org'", {'name': {0: 'Iris'}, 'email': {0: 'i@example.org'}}):
+        assert 'Iris' not in str(cleaned(form, *BOTH))
+
+
 def test_a_list_of_arguments_is_read_as_a_command():
     assert cleaned(['mysql', '-u', 'root', '-pOtter-Lamp-57'], redact_secrets)[-1] == '-p[redacted:command_password]'
 

@@ -17,7 +17,7 @@ PREFIXES = {
     'spaced': '{}: ',
     'grep -rn': 'deploy/app.yaml:{}:',
     'Windows': 'C:\\app\\a.ini:{}:',
-    'grep -r': 'my app/a.yaml:',
+    'grep -r': 'deploy/a.yaml:',
     'bat': '{:4} │ ',
     'added': '+',
     'removed': '-',

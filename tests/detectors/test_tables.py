@@ -89,6 +89,12 @@ def test_random_tables_lose_exactly_their_sensitive_columns():
         'id,Date of Birth (DD/MM/YYYY)\n7,⟦09/03/1984⟧\n',
         'Name,E-mail 1 - Value\n⟦Iris Okafor⟧,⟦iris@example.org⟧\n',
         '   id: 7\n name: ⟦Iris Okafor⟧\nemail: ⟦iris@example.org⟧\n',
+        ' id | password   | role\n----+------------+------\n  1 | ⟦sunshine⟧   | admin\n  2 | ⟦Fern-12⟧    | editor\n',
+        ' id | address      | plan\n----+--------------+-----\n  1 | ⟦14 Alder Row⟧ | Team\n',
+        'id\tpassword     \tplan\n1\t⟦Otter-Lamp-57⟧\tTeam\n',
+        'id , password , plan\n1 , ⟦Otter-Lamp-57⟧ , Team\n',
+        '│ id  ┆ last_name │\n│ --- ┆ ---       │\n│ i64 ┆ str       │\n╞═════╪═══════════╡\n│ 1   ┆ ⟦Okafor⟧    │\n',
+        'SELECT id, last_name, password\nFROM users u, Orders, Items2\n',
         'name,value\nREGION,north2\nDB_PASSWORD,⟦sunshine⟧\n',
         'name,email\n⟦Iris Okafor⟧,⟦iris@example.org⟧\n',
         '| User | **Password** |\n|---|---|\n| iris | `⟦Otter-Lamp-57⟧` |\n| omar | ⟦sunshine⟧ |\n\nAsk, Bob2\n',
@@ -129,3 +135,9 @@ def test_a_stream_holds_a_row_at_most_and_its_memory_does_not_grow(first, row):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150_000
+
+
+def test_a_log_line_like_a_header_holds_no_line_back():
+    stream = redact_secrets.stream()
+    stream.feed('INFO fields: user,password,role\n')
+    assert 'still' in stream.feed('and still going ')

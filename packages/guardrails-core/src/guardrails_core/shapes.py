@@ -160,6 +160,8 @@ def texts_of(leaf: object) -> tuple[str, ...]:
     if isinstance(leaf, str):
         return (str.__str__(leaf),)
     if isinstance(leaf, bytes | bytearray):
+        if leaf.startswith(b'%PDF') or bytes(16) in leaf:  # A document, or an archive that holds only text.
+            return ()
         text = leaf.decode('utf-8', 'surrogateescape')
         # Images and archives hold both NULs and bytes that are not UTF-8. A chance match would corrupt them.
         return () if '\0' in text and text != leaf.decode('utf-8', 'replace') else (text,)
@@ -228,8 +230,22 @@ def _changes_output(schema: object) -> bool:
 
 
 def _dumped(record: Any) -> object:
-    serializer = record.__pydantic_serializer__
-    return serializer.to_python(record, mode='json', by_alias=True, warnings=False, fallback=str)
+    """As JSON would have it, but with bytes left as they are. In base64, an image could pass for a secret."""
+    dump = partial(record.__pydantic_serializer__.to_python, record, by_alias=True, warnings=False)
+    try:
+        return _with_bytes(dump(mode='json', fallback=str), dump())
+    except UnicodeDecodeError:  # It has bytes that pydantic will not write as JSON.
+        return dump()
+
+
+def _with_bytes(written: Any, plain: Any) -> Any:
+    if isinstance(plain, bytes | bytearray):
+        return plain
+    if isinstance(written, dict) and isinstance(plain, dict) and len(written) == len(plain):
+        return dict(zip(written, map(_with_bytes, written.values(), plain.values()), strict=True))
+    if isinstance(written, list) and isinstance(plain, list | tuple) and len(written) == len(plain):
+        return list(map(_with_bytes, written, plain))
+    return written
 
 
 def distinct(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:

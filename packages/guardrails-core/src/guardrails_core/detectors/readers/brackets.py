@@ -81,6 +81,9 @@ def read_entries(cursor: Cursor, scope: Scope, key: str | None = None, *, only_o
             yield
         kind, base = token.lastgroup, cursor.source.base
         is_due = previous in ('comma', 'link', 'opener')  # Whether a value may come next.
+        if kind == 'bare' and value and key is not None and token[0][0] == ' ':  # `str` of a pydantic model.
+            scope.add(key, value)
+            key, is_due = None, True
         if kind == 'link' and value:
             key, value = fold(value.text), None
         elif kind in ('comma', 'closer'):

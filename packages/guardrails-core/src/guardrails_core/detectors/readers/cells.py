@@ -13,12 +13,17 @@ from guardrails_core.detectors.readers.nested import prefix_of
 from guardrails_core.detectors.readers.scope import Labeller
 from guardrails_core.detectors.rules.landmarks import SEPARATORS
 
-BARS = '|│┃║'
+BARS = '|│'
+_AS_ONE_BAR = str.maketrans('┃║┆', '│││')
 SPACES, SPACE, ONE_COLUMN = '  ', ' ', '\n'  # What parts the cells of aligned tables, and of a table of one column.
 
 RULER = re.compile(r'[-+|:= \t\u2500-\u257f]*[-=\u2500-\u257f]{2}[-+|:= \t\u2500-\u257f]*|[-|: ]*-[-|: ]*\|')
 _PLAIN_HEADING = re.compile(r"(?:[\w.#/%'()-]++ ?){0,4}+")
-CODE = re.compile(r'。|^\s*(?:[{(<*]|\[\W|//|# .*, |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']')
+_STATEMENT_OR_LOG = r'^(?:SELECT|select|import|from) |^[^,;\t|]*\b(?:INFO|DEBUG|WARN|WARNING|ERROR)\b[^,;\t|]'
+CODE = re.compile(
+    _STATEMENT_OR_LOG
+    + r'|。|^\s*(?:[{(<*]|\[\W|//|# .*, |--)|[{}]\s*$|\w\([^()]*\);(?: |$)|=>|[!=]=|\)\s?\{|":|\w\(["\']'
+)
 # A line that says only "secret" or "token" is as often prose.
 LONE_HEADING = re.compile(r'(?i)(?!(?:secret|token|key|address)s?$)[^\W\d]+(?:[ -][^\W\d]+){0,2}')
 _COPY = re.compile(r'COPY \S+ \((.*)\) FROM stdin;')  # As pg_dump writes a table.
@@ -57,7 +62,7 @@ def _cell(separator: str) -> re.Pattern[str]:
 
 
 def cells_of(row: str, separator: str) -> list[Cell]:
-    cells = _cell(separator).finditer(row)
+    cells = _cell(separator).finditer(row.translate(_AS_ONE_BAR) if separator == '│' else row)
     return [(cell.start(group), cell[group].rstrip()) for cell in cells for group in [cell.lastindex or 0]]
 
 
@@ -67,6 +72,7 @@ def _name(heading: str) -> str:
 
 def header_in(line: str, labeller: Labeller) -> Header | None:
     """The way to split the line that gives the most labels, if any gives one."""
+    line = line.translate(_AS_ONE_BAR)
     if copy := _COPY.fullmatch(line):
         names = [name.strip('" ') for name in copy[1].split(',')]
         return Header('\t', [(0, name) for name in names], names, True) if labeller.is_header(names) else None
@@ -81,7 +87,9 @@ def header_in(line: str, labeller: Labeller) -> Header | None:
             continue
         cells = cells_of(line, separator)
         names = [name if _LABEL.fullmatch(name := _name(text)) else '' for _, text in cells]
-        is_indented = line[0] == ' ' or (line[0] == '\t' and (separator != '\t' or line[1] == '\t' or len(cells) < 3))
+        is_indented = (line[0] == ' ' and separator != '\t') or (
+            line[0] == '\t' and (separator != '\t' or line[1] == '\t' or len(cells) < 3)
+        )
         is_tight = separator in SEPARATORS and not is_indented and line.count(f'{separator} ') < len(cells) / 2
         is_plain = separator in BARS or all(_PLAIN_HEADING.fullmatch(_name(text)) for _, text in cells)
         count = sum(1 for name in names if labeller.label_of(name)), len(cells) if separators else 0

@@ -11,13 +11,17 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from guardrails_core.detectors.readers.cursor import Cursor, InnerStream, Reading
-from guardrails_core.detectors.rules.prefixes import ANY_PREFIX, OPENING_PREFIX
+from guardrails_core.detectors.rules.prefixes import ANY_MARK, ANY_NUMBER, OPENING_PREFIX
 from guardrails_core.verdict import Finding
 
 # A mark may or may not have a space after it. Indentation is mostly even, so an odd space is taken for the mark's.
-_PREFIX = re.compile(rf'(?m)^(?:{ANY_PREFIX})(?: (?=(?:  )*+(?! )))?')
+_SPACE = '(?: (?=(?:  )*+(?! )))?'
+_NUMBERS, _MARKS = (
+    (re.compile(rf'(?m)^(?:{prefix}){_SPACE}'), re.compile(rf'(?:(?:{prefix})[^\n]*+\n)*+'))
+    for prefix in (ANY_NUMBER, ANY_MARK)
+)
 _OPENING = re.compile(OPENING_PREFIX)
-_PREFIXED_LINES = re.compile(rf'(?:(?:{ANY_PREFIX})[^\n]*+\n)*+')
+_FIRST = re.compile('(?s:.?)')
 _LINE = re.compile(r'(?P<text>[^\n]*+)\n?')
 
 _ESCAPE = re.compile(r"""\\[nrt"'\\/]""")
@@ -91,16 +95,19 @@ class _Inner:
 def read_prefixed(cursor: Cursor) -> Reading[None]:
     if cursor.behind(1) not in ('', '\n'):
         return
+    while not (first := cursor.peek(_FIRST, 1)):
+        yield
+    prefix, whole_lines = _MARKS if first[0] in '-+>@' else _NUMBERS
     # The lines of context that a diff or a search puts first have prefixes that say little by themselves.
-    cursor.at -= sum(map(len, takewhile(_PREFIX.match, cursor.lines_above(0))))
-    source, inner = cursor.source, _Inner(cursor, _PREFIX)
+    cursor.at -= sum(map(len, takewhile(prefix.match, cursor.lines_above(0))))
+    source, inner = cursor.source, _Inner(cursor, prefix)
     while True:
-        if (lines := _PREFIXED_LINES.match(source.text, cursor.at - source.base)) and lines[0]:
+        if (lines := whole_lines.match(source.text, cursor.at - source.base)) and lines[0]:
             cursor.at += len(lines[0])
             inner.feed(lines[0])
         start = cursor.at
         line = (yield from cursor.line(lambda _: _LINE))[0]
-        if not _PREFIX.match(line):
+        if not prefix.match(line):
             cursor.at = start
             inner.close()
             return

@@ -255,8 +255,8 @@ class Scope:
     def _add_part(self, key: str, role: Role, value: Scalar) -> None:
         """A field of a record that has a label as a whole."""
         label = self._label
-        if label and key.isdigit():  # A column, as a data frame writes it.
-            self._ask(value, label, 'item')
+        if key.isdigit():  # A column, as a data frame writes it.
+            self._add_item(value)
             return
         if label and role.wraps:
             self._ask(value, label, role.wraps)

@@ -123,7 +123,8 @@ class _Table:
     def _is_row(self, cells: list[Cell]) -> bool:
         separator, _, names, is_tight = self._header
         if separator == ONE_COLUMN:
-            return len(cells) == 1 and cells[0][1].count(' ') < 5
+            is_heading = self._is_sure or self._header.cells[0][0] == 0
+            return is_heading and len(cells) == 1 and cells[0][1].count(' ') < 5
         if is_tight or self._is_sure:
             return len(cells) > 1
         # With a bar before it and no ruler below, the "header" is a row in the middle of a table.

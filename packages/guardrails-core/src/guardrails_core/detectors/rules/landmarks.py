@@ -16,7 +16,7 @@ from guardrails_core.detectors.rules.prefixes import OPENING_PREFIX, PREFIXES
 
 LABEL, RECORD = 'landmark: label', 'landmark: record'
 
-SEPARATORS = '\t,;|│┃║，^~\x01\x1f'
+SEPARATORS = '\t,;|│┃║┆，^~\x01\x1f'
 
 # In a table of settings, the labels are in the rows.
 _VALUE_HEADING = r'(?:[,;\t]"?|\| )(?:[Vv]alue|VALUE)(?:"?[,;\t\r\n]| +\|)'
@@ -28,23 +28,23 @@ _ENDINGS = {
     'quoted': r"""["']:? ?[,\])}\r\n]|"[;\t|]""",
     'bracket': _BRACKET,
     'block': r': ?(?:[\r\n]|# )',
-    'cell': rf' {{0,2}}[{SEPARATORS}](?![ )\r\n])|\t| {{0,2}}[|│┃║]',
-    'spaced': r'[,;]\s|[\]}]',
+    'cell': rf' {{0,2}}[{SEPARATORS}](?![ )\r\n])|\t| {{0,2}}[|│┃║┆]',
+    'spaced': r' ?[,;]\s|[\]}]',
     'aligned': '  ',
     'last': r' ?[\r\n]',
 }
 # What may come before the label on its line, where the ending alone is common in code and prose.
 _YAML_LEAD = r'[ \t]*(?:- +)*(?:[\w-]+: +|- +)'
-_WORDS_LEAD = r'(?:\S[^=]*)?[,;](?! )[\w ]*|\S?(?:[\w.]+(?: \w+)?[,;] )*(?:\w+ )?\w*'
+_WORDS_LEAD = r'(?:\S[^=]*)?[,;](?! )[\w ]*|\S?(?:[\w.]+(?: \w+)? ?[,;] )*(?:\w+ )?\w*'
 _ALIGNED_LEAD = r' \w*|[\w ]*\w  [\w ]*| {2,3}\w[\w ]* \w*'
 _LEADS = {
     'block': r'[ \t]*(?:[-*] +)*(?:[\w./$-]*|[A-Z][\w ]{0,24})',
     'spaced': rf'(?:{_YAML_LEAD})?[\[{{].*|{_WORDS_LEAD}',
-    'aligned': r'[\w .#/()%|│┃-]*',
+    'aligned': r'[\w .#/()%|│┃┆\t,;-]*',
     'last': rf'{_YAML_LEAD}[\w./-]*|.*(?:[{SEPARATORS}](?! )|\|)[^,;]*|{_WORDS_LEAD}|{_ALIGNED_LEAD}',
 }
 # The endings again, for a trigger. An open repeat or a look at the line's opening would slow hyperscan on any text.
-_SYNTAX = r"""["'][,\])}\r\n;\t|]|["']?: ?[\[{\r\n]|=[\[{]["']|[\t\r\n;\]]|,[\w"\r\n]| ?[|│]|  \w"""
+_SYNTAX = r"""["'][,\])}\r\n;\t|]|["']?: ?[\[{\r\n]|=[\[{]["']|[\t\r\n;\]]|,[\w"\r\n]| ?[|│┆]| \t|  [\w |│┆\t]"""
 _OWN_TEXT = rf"""(?:[^"'{SEPARATORS}\r({{\[= ]|(?<=s)'| (?![ :-]))*"""  # Read in reverse.
 
 LINK = r"""(?:["'*]{0,2}: ?|=(?=['"])| {1,8}+= (?="))"""
@@ -54,7 +54,7 @@ _LINE_OPENING = (
     r"""\n[ \t]{0,32}+(?>(?:[-*] )?["'*]{0,2}[\w-]{1,32}+(?: \w{1,16}+){0,2}["']?(?::| {1,8}+=)|- |[\]}"])"""
 )
 _FIELDS = rf'{_REST}(?:{_LINE_OPENING}{_REST}){{0,16}}?'
-_NEXT_KEY = r"""(?:, ?|\n[ \t]{0,32}+(?:[-*] )?)["'*]{0,2}"""
+_NEXT_KEY = r"""(?:, ?|' |\n[ \t]{0,32}+(?:[-*] )?)["'*]{0,2}"""
 
 
 @lru_cache(maxsize=8)
@@ -81,7 +81,7 @@ def label_landmarks(rare: str, last: str, common: str, rules: Sequence[FieldRule
     ending = '(?P<value>' + '|'.join(f'(?P<{kind}>{ending})' for kind, ending in _ENDINGS.items()) + ')'
     confirm, behind = partial(_is_label, label_finder(tuple(rules))), keep_behind(_BEHIND + 16)
     triggers = {
-        last: rf"""(?i:{last})s?(?:["',;:|=\]}}\t\r\n]| [ |│])""",
+        last: rf"""(?i:{last})s?(?:["',;:|=\]}}\t\r\n]| [ |│┆,\t])""",
         common: f'(?i:{common})s?(?:{_SYNTAX})',
     }
     # A record may give its value first, and then its name.

@@ -8,7 +8,7 @@ from guardrails_core.detectors.rules.patterns import LINE_START, keep_behind, re
 PREFIX = 'landmark: prefix'
 
 _NUMBER = r'\d{1,7}+'
-_FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])(?:[\w./\\@+-]{0,40}+ (?=[\w.-]{1,40}+[/\\.])){0,2}?[\w./\\@+-]{0,160}?'
+_FILE = r'(?:[A-Z]:\\|[A-Za-z./_~])[\w./\\@+-]{0,160}?'
 _EXTENSIONS = 'yaml|yml|json|env|ini|toml|xml|conf|cfg|properties|csv|tf'
 _MARKED = r'\+(?![-=]{2}|\d\d? )|-(?![ -]|[a-z] [^=])|-(?=  |- )|>(?!>>)|@@(?= )'
 _SERVICE = r'[a-z][\w.-]{0,40}+(?<=\d) {1,8}+\|'  # As Docker Compose logs it.
@@ -16,8 +16,9 @@ _TIME = r'\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z'  # As GitHub Actions logs it.
 _NUMBERED = rf' {{0,8}}+{_NUMBER}(?:[\t→]| {{0,4}}[|│])|L?{_NUMBER}:(?!\d\d[:\s])|{_SERVICE}|{_TIME}'
 _IN_FILE = rf'{_FILE}(?::{_NUMBER}:|\.(?:{_EXTENSIONS}):(?!\d++:))'
 OPENING_PREFIX = f'{_NUMBERED}|{_IN_FILE}|{_MARKED}'
-ANY_PREFIX = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-|[-+ ]|>(?!>>)|@@'
-"""Also those that say little by themselves, such as the space before a diff's line of context."""
+# The lines of one run have one kind. These include prefixes that say little by themselves, as lines of context have.
+ANY_NUMBER = rf'{_NUMBERED}|{_IN_FILE}| {{0,8}}+{_NUMBER}[:-]|{_FILE}-{_NUMBER}-'
+ANY_MARK = r'[-+ ]|>(?!>>)|@@'
 
 # Hyperscan makes literals only of small sets.
 _FIRST_CHARACTERS = 'a-i j-r s-z A-I J-R S-Z 0-9 \t"\'<({'.split(' ')  # noqa: SIM905
