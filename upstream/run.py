@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,9 +18,10 @@ LOOPBACK_ONLY = ['--allow-hosts=127.0.0.1,::1', '--allow-unix-socket']
 
 
 def openai_files(source):
-    """Those that run agents. Sandbox agents are refused, and the extensions need servers."""
-    files = (file for file in source.glob('tests/**/test_*.py') if not {'sandbox', 'extensions'} & set(file.parts))
-    return sorted(str(file.relative_to(source)) for file in files if 'Runner.run' in file.read_text('utf-8'))
+    """Those that run agents. Sandboxes and input queues are refused, and extensions and examples need more set-up."""
+    files = (file.relative_to(source) for file in source.glob('tests/**/test_*.py'))
+    kept = (file for file in files if not re.search('sandbox|input_queue|extensions|example', str(file)))
+    return sorted(str(file) for file in kept if 'Runner.run' in (source / file).read_text('utf-8'))
 
 
 def langchain_files(source):

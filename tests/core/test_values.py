@@ -376,3 +376,15 @@ def test_clean_parts_of_a_value_are_skipped_and_no_others():
         shown = repr(verdict.replacement)
         assert KEY not in shown and '83920174' not in shown and 'Loud' not in shown
         assert verdict.replacement[0] is made[0]
+
+
+def test_a_result_without_its_call_is_read_as_it_serializes():
+    class Account(pydantic.BaseModel):
+        user: str
+
+        @pydantic.computed_field
+        def token(self) -> str:
+            return KEY
+
+    verdict = GuardSet(tool_result=redact_secrets).check_sync('tool_result', Account(user='kim'))
+    assert verdict.replacement == {'user': 'kim', 'token': '[redacted:github_token]'}

@@ -81,6 +81,11 @@ class Check:
             return ToolCallInfo(self.call.name, value, self.call.tool_call_id)
         return ToolResultInfo(self.call.name, self.call.args, self.call.tool_call_id, value)
 
+    def _for_detector(self, value: Any) -> Any:
+        """A result that comes without its call is still read as a tool's, by what its serializers write."""
+        is_bare_result = self.call is None and self.stage == 'tool_result' and not isinstance(value, str)
+        return ToolResultInfo('', {}, '', value) if is_bare_result else self.whole(value)
+
     def share(self, make: Callable[[Any], T], value: object) -> T:
         """`make(value)`, made once for detectors that follow one another."""
         held, made = self._shared.get(make, _NOTHING)
@@ -101,7 +106,7 @@ class Check:
         if detector := guard.detector:
             function = (Detector if self.takes_any else type(detector)).check_value
             # What is shared changes as it is used, so it stays out of other threads.
-            arguments = detector, self.whole(value), self.masks, unshared if is_aside else self.share
+            arguments = detector, self._for_detector(value), self.masks, unshared if is_aside else self.share
         else:
             self._shared.clear()  # It may change the value in place.
             shown = _shown(value, self.stage)
