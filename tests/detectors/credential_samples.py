@@ -452,6 +452,8 @@ IN_CONTEXT = {
         'User ID=sa;Password=⟦Tulip«D2»⟧;Initial Catalog=shop',
         'userPassword:: ⟦«A12»⟧',
         'password: "⟦MeinPasswort⟧", confirmPassword: "⟦Tulip⟧"',
+        'variable "db_password" {\n  type = string\n  default = "⟦tulip⟧"\n}',
+        'backup --password \\\n  ⟦Tulip«D3»⟧',
         'requirepass ⟦tulip⟧',
         'bindpw ⟦tulip⟧',
         '{"user": "dana", "password": "⟦)«A6»#«A6»⟧"}',

@@ -30,6 +30,8 @@ MATCHES = {
         '"adresse": "⟦8 rue des Lilas⟧"',
         'address_line_1="⟦PO Box 17⟧"',
         '"地址": "⟦北京市朝阳区建国路88号⟧"',
+        '{"address": "⟦ул. Ленина, д. 5⟧"}',
+        r'{"address": "⟦14 Alder Row\nLeeds LS1 4AB⟧"}',
     ],
     'birth_date': [
         '{"date_of_birth": "⟦1984-03-09⟧", "created": "2031-01-02"}',
@@ -46,6 +48,8 @@ NON_MATCHES = {
     'person_name': [
         'settings.full_name=Numele Complet',
         'contact_name: Chart Maintainers',
+        'last_name: Cow<str>,\nsurname: Ident,\nLastName:  DefaultName\n',
+        '{"last_name": "Too short", "first_name": "fname"}',
         'field_attr_lastname: Etternavnsattributt',
         '"lastName": "請求先の姓"',
         'private lateinit var recipientName: View',

@@ -26,6 +26,7 @@ def noise(size):
 
 URL = f'amqp://worker:{fake(12)}@mq.internal/jobs'
 FILE = '# 配置文件，请勿提交\n' + 'retries = 3\n' * 300 + f'token = {KEY}\n' + 'Grüße?\n' * 40
+KEY_TAIL = [*textwrap.wrap(noise(200), 64), PEM_END]
 SECRETS = [
     f'data:\n  BROKER: ⟦{b64(URL)}⟧\n  MODE: {b64("production, with retries")}\n',
     f'echo ⟦{b64(KEY)}⟧ | base64 -d',
@@ -49,6 +50,10 @@ SECRETS = [
     f'⟦{noise(48)}\n{noise(9)}\n={noise(3)}\n{PEM_END.replace("PRIVATE KEY", "PGP PRIVATE KEY BLOCK")}⟧',
     f'{wrapped(noise(300), 64)}\n-----END CERTIFICATE-----\n',
     f'pem.removesuffixifpresent "{PEM_END}"',
+    ''.join(f'keys/app.yaml-{8 + at}-⟦{line}⟧\n' for at, line in enumerate(KEY_TAIL)),
+    json.dumps([f'⟦{line}⟧' for line in KEY_TAIL], ensure_ascii=False),
+    repr([{'timestamp': 1790000000000, 'message': f'⟦{line}⟧'} for line in KEY_TAIL]),
+    f"file: '⟦{wrapped(b64(FILE), 76, chr(10) * 2 + '  ')}⟧\n\n  '",
     f'{"x" * 64}\n{PEM_END}',
 ]
 PERSONAL = [

@@ -37,11 +37,11 @@ _WORDS_OR_NUMBERS = '|'.join(
 _LINE = f'(?:{_DIGIT}{{{_SHORTEST // 2}}}){{2}}{_DIGIT}*+'
 _FULL_LINE = f'(?:{_DIGIT}{{10}}){{4}}{_DIGIT}*+'
 # A long value may be wrapped, as mail and the `base64` command do.
-_WRAP = r'\r?\n[ \t]{0,40}+'
+_WRAP = r'\r?\n(?:\n )?[ \t]{0,40}+'  # YAML doubles the breaks in a quoted string.
 _LINE_END = r"""(?![^\r\n"'=<])"""
 _WRAPPED = f'{_FULL_LINE}(?:{_WRAP}{_FULL_LINE}{_LINE_END})*+(?:{_WRAP}{_DIGIT}++{_LINE_END})?+'
 _PATTERN = f'(?<!{_DIGIT})(?:{_WRAPPED}|{_LINE})={{0,2}}'
-_BACKWARDS = rf'{_DIGIT}*+(?:[ \t]{{0,40}}+\n\r?{_FULL_LINE})*+'
+_BACKWARDS = rf'{_DIGIT}*+(?:[ \t]{{0,41}}+(?:(?<= )\n)?\n\r?{_FULL_LINE})*+'
 
 
 def decoded_text(encoded: str) -> str:

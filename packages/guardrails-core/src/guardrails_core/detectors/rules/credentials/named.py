@@ -41,11 +41,14 @@ _NEW_LINE = r'(?:\r?\n){1,2}[ \t]{0,32}+'
 _TYPE = r"(?:: ?(?:&|[Ss]tr|bytes|Secret|Optional|Final)[\w\[\]|?' ]{0,24}|(?:As )?[Ss]tring )"
 _OPERATOR = r'=>|:{1,3}=|(?:[?!.]|\|\|)?={1,3}|:-(?=\w)|(?<! )::(?= )|:(?!:|//)|<-|->'
 _CONVERSION = r'(?:new |aws\.)?(?:Sec(?:ret|ure)\w{0,6}|[Ss]tring(?:::from)?|\[\]byte|Some|Buffer\.from)'
-_WRAPPER = rf"""(?:(?:{_CONVERSION})?\(\s{{0,32}}|[bfru]{{1,2}}|[LN@$]|""|'')(?=["'])|`(?=`)|&quot;|!!str """
+_WRAPPER = (
+    rf"""(?:(?:{_CONVERSION})?\(\s{{0,32}}|[bfru]{{1,2}}|[LN@$]|""|'')(?=["'])|`(?=`)|&quot;|!!str |\\\r?\n {{0,32}}+"""
+)
 _ATTRIBUTES = r'(?: [a-z][\w:-]{1,24}+="[\w./:#-]{0,120}+"){1,4}'
 _LINKS = {
     # <add key="Password" value="…"/>, a Kubernetes env entry, a property list, a Terraform variable
-    'pair': r"""(?:["']|</\w{1,8}>)?(?:: ?\{|[,>]?(?: \{)?)\s{0,33}+(?<!\w)"""
+    'pair': r"""(?:["']|</\w{1,8}>)?(?:: ?\{|[,>]?(?: \{)?)\s{0,33}+"""
+    r'(?:(?:type|description|sensitive) {1,16}+= [^\n]{1,120}+\n\s{0,16}+){0,3}+(?<!\w)'
     r"""(?:["']?(?:android:|Parameter)?(?:[Vv]alue|default)["']?[ \t]{0,8}[:=]|<(?:string|[Vv]alue)>)""",
     # password = …, "password": …, password: str = …, **Password:** …
     'assigned': rf"""(?:["'`]\]?|\[\d{{0,3}}\]|\*\*|&quot;)?{_GAP}"""

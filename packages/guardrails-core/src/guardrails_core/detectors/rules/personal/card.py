@@ -60,9 +60,10 @@ _END = r'(?![A-Za-z0-9]|\.\d)'
 _MAJOR_NETWORK = r'(?=(?:4\d|5[1-5])\d{14}(?!\d)|3[47]\d{13}(?!\d))'
 _OTHER_LABELS = 'id ean upc sku gtin imei isbn seed rng hash barcode tracking order invoice serial'
 _UNCLAIMED = rf'(?<![_-])(?<![A-Za-z]/)(?<![\w)]\*)(?!\d{{13,19}}+(?:\*\w|\)/\d)){not_after(_OTHER_LABELS)}'
+_NOT_NEGATIVE = r'(?<![\[,:]-)(?<![,: ] -)'
 # `%B` opens a magnetic stripe's track.
 _SOLID = (
-    rf'(?:(?<![A-Za-z0-9+])|(?<=%B))(?:(?<!\.)|(?<=[a-z]\.))(?:{_MAJOR_NETWORK}|{_UNCLAIMED})'
+    rf'(?:(?<![A-Za-z0-9+])|(?<=%B))(?:(?<!\.)|(?<=[a-z]\.)){_NOT_NEGATIVE}(?:{_MAJOR_NETWORK}|{_UNCLAIMED})'
     rf'(?P<value>[2-6]\d{{12,18}}+){_END}(?P<listed>, -?\d|\]|)'
 )
 _LAYOUTS = '|'.join(

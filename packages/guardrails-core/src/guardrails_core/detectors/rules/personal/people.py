@@ -27,7 +27,7 @@ _NAME_WORDS = (
 NAME_LABELS = rf'(?:{_PARTS}|{_PEOPLE})[ _.-]?name|full(?:[ _-]n|(?-i:N))ame|{_NAME_WORDS}'
 _NAME_LABEL = (
     rf'(?:^| )(?:(?:{_PARTS}|full|{_PEOPLE}) ?name|{_NAME_WORDS}'
-    rf'|name (?:{_PARTS}|full|on card)|nom de famille)(?: \d)?$'
+    rf'|name (?:{_PARTS}|full|formatted|on card)|nom de famille)(?: \d)?$'
 )
 _ADDRESS_WORDS = (
     'street|address|addr|stra(?:ss|ß)e|adresse|anschrift|direcci[oó]n|endere[cç]o|indirizzo|адрес|地址|住所'
@@ -46,6 +46,7 @@ _NOT_NAMES = word_set("""
     enter your the please must invalid missing not is of and or asc desc n/a na tbd redacted anonymous
     email e-mail phone mobile address street city country state zip age gender role status id company department team
     job password user username customer contact account admin support sales info service services system bot test
+    too short long guest exporter runner agent deployer
     maintainers authors contributors developers community security
     inc ltd llc gmbh corp corporation co plc sa ag bv group bank university foundation project app api server store shop
     maybe nullable observable details information license licence studio ainm sloinne enw cyfenw adınız soyadınız
@@ -64,11 +65,11 @@ _CAPTION = (
 )
 _PARTICLES = word_set('van von der den de del della di da dos das do du la le bin binti ibn al el ten ter zu y e')
 _NAME_WORD = r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0dff])++(?:['’.-][^\W\d_]++)*+\.?"
-_CAMEL_CASE = r'^(?!Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Za-z]*[a-z][A-Z]|[a-z]{2}\.[A-Za-z]'
+_CAMEL_CASE = r'^(?!(?:Ma?c|D[aeiu]|L[ae]|Van|Fitz)[A-Z])[A-Za-z]*[a-z][A-Z]|[a-z]{2}\.[A-Za-z]'
 
 _STREET_KINDS = (
     r'(?i)\b(?:st|street|rd|road|ave|avenue|lane|ln|drive|dr|way|blvd|boulevard|court|ct|place|square|terrace|close'
-    r'|crescent|highway|parkway|apt|apartment|suite|flat|unit|box|rue|via|calle|avenida|rua|ul|ул|улица)\b'
+    r'|row|plaza|gardens|grove|mews|crescent|highway|parkway|apt|apartment|suite|flat|unit|box|rue|via|calle|avenida|rua|ul|ул|улица)\b'
     r'|(?:stra(?:ss|ß)e|str\.|weg|platz|allee|gasse|straat|laan|gatan|vägen|vej|gade|katu)(?!\w)'
 )
 _HOUSE_AND_STREET = (
@@ -78,7 +79,7 @@ _NOT_IN_ADDRESS = (
     r'(?i)[{}<>=$%@_\\|\[\]]|::|://|\w\(|0x|\d\.\d+\.\d|\be\.g\b'
     r'|\b(?:address|adresse|line|bytes?|bits?|characters|port|ipv\d|must|should|the|is|not|enter)\b(?! (?-i:[A-Z]))'
     # The caption of a form's second line, in any language.
-    r'|^\D*(?:adres|direcci|endere|indirizzo|osoite|адрес|住所|地址|주소|ที่อยู่|alamat)\D*[12]\W*$'
+    r'|^\D*(?:adres|direcci|endere|indirizzo|osoite|адрес|住所|地址|주소|ที่อยู่|alamat|street and)\D*[12]\W*$'
 )
 _YEAR, _MONTH = r'(?:1[89]|20)\d\d', r'[^\W\d_]{3,10}\.?'
 _DATE = (
@@ -137,7 +138,7 @@ def _is_birth_date(text: str, label: Label) -> bool | Span:
 
 _NAME = FieldRule(
     'person_name',
-    f'{NAME_LABELS}|fullname|name.?(?:{_PARTS}|full|on)|famille',
+    f'{NAME_LABELS}|fullname|name.?(?:{_PARTS}|full|form|on)|famille',
     partial(_has_form, _NAME_LABEL),
     _is_name,
 )
@@ -148,9 +149,10 @@ _BIRTH_DATE = FieldRule(
 PEOPLE_FIELD_RULES = (_NAME, _ADDRESS, _BIRTH_DATE)
 
 _BEHIND = 40
+_AS_IN_CODE = r'\w+,$|(?:Cow|Option|Vec|Box|Arc|Rc|Ref|List|Array|Partial|Signal)<'
 _LINK = r"""(?:["']|\*\*)? ?(?P<operator>=>|[:=]|>|is(?= ))(?:\*\*)?[ \t]{0,24}+"""
 _VALUE = (
-    r"""(?P<value>"[^"\n]{1,200}+"|'[^'\n]{1,200}+'"""
+    r"""(?P<value>"(?:[^"\n]{1,200}+\n?){1,4}+"|'(?:[^'\n]{1,200}+\n?){1,4}+'"""
     r"""|(?:datetime\.)?date(?:time)?\([\d, ]{8,40}\)|[^\s"'<>|;&{}\[\]()][^\r\n\t"<>|;&{}\[\]()=]{0,200}+)"""
 )
 
@@ -166,7 +168,11 @@ def _labelled(rule: FieldRule, match: re.Match[str]) -> bool | Span:
         return False  # A declaration, and then a type.
     text, start = match['value'], match.start('value')
     if text[0] in '"\'':
-        answer, start = rule.confirm(text[1:-1], Label(name, 'pair')), start + 1
+        # Under a quoted key it is data, as in a Python value, unless it is the name of a column.
+        is_field = match[0][len(match['name'])] in '"\'' and match['operator'] == ':' and 'name' not in text
+        answer, start = rule.confirm(text[1:-1], Label(name, 'field' if is_field else 'pair')), start + 1
+    elif rule is _NAME and ' ' not in name and regex(_AS_IN_CODE).match(text + match['next']):
+        return False
     elif rule is _BIRTH_DATE:
         answer = rule.confirm(text, Label(name, 'pair'))
     elif match['operator'] in ('=>', 'is') or match['next'] in ('(', '[', '{') or ' = ' in match[0]:
@@ -199,6 +205,7 @@ PEOPLE_RULES = (
         _ADDRESS_WORDS,
         r"""(?i:street|stra(?:ss|ß)e|anschrift|adresse|direcci|endere[cç]o|indirizzo)|地址[:"]|住所"""
         r"""|(?i:addr(?:ess)?[ _-]?(?:line)?[ _-]?)\d?["'*]* ?(?:[:>][*> ]*["']?|=["']|= ["'])[\dA-Z]"""
+        r"""|address["']?: ?["']?[^\x00-\x7f]"""
         r'|(?i:address)=\d',
         'A street address under a label such as `address` or `street`',
     ),

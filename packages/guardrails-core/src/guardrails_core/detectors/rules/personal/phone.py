@@ -194,7 +194,8 @@ def _confirm_international(match: re.Match[str]) -> bool | Span:
 
 
 def _is_possible(number: str) -> bool:
-    number = number.lstrip('(')
+    # A column of numbers that has a gap is written as floats.
+    number = number[:-2] if ascii_regex(r'\d{9,}\.0').fullmatch(number) else number.lstrip('(')
     size = len(_digits(number).removeprefix('00'))
     return (7 if number.isdigit() else 6) <= size <= _MOST_DIGITS and not ascii_regex(_OTHER_NUMBERS).fullmatch(number)
 

@@ -39,6 +39,15 @@ _LONG_LINE = f'(?:{_LINE}{{4}}){{4}}{_LINE}*+'
 _SHORT_LINE = f'{_LINE}{{1,15}}+(?!{_LINE})'
 _PEM_END = rf'(?<!{_LINE})(?:{_LONG_LINE}{_BREAK})++(?:{_SHORT_LINE}{_BREAK}){{0,2}}+{_END}'
 _PEM_END_BACKWARDS = rf' DNE ?-{{3,5}}+(?:{_BREAK_BACKWARDS}{_SHORT_LINE}){{0,2}}+(?:{_BREAK_BACKWARDS}{_LONG_LINE})++'
+# Full lines with anything between them, such as the fields of log events. A late capital tells them from hashes.
+_FULL_LINE = rf'(?<!{_LINE})[A-Fa-z0-9+/]*+[G-Z](?:{_LINE}{{8}}){{3}}{_LINE}*+(?<={_LINE}{{64}})'
+_FRAME = r'(?:(?!END |BEGIN )(?s:.)){1,%d}?'
+_FRAME_BACKWARDS = r'(?:(?! DNE| NIGEB)(?s:.)){1,%d}?'
+_FULL_LINE_BACKWARDS = rf'(?<!{_LINE})(?={_LINE}{{24,76}}[G-Z]){_LINE}{{64,77}}+(?!{_LINE})'
+_FRAMED_END = f'{_FULL_LINE}(?:{_FRAME % 120}{_FULL_LINE})*+{_FRAME % 240}{_END}'
+_FRAMED_END_BACKWARDS = (
+    f' DNE ?-{{3,5}}+{_FRAME_BACKWARDS % 230}{_FULL_LINE_BACKWARDS}(?:{_FRAME_BACKWARDS % 120}{_FULL_LINE_BACKWARDS})*+'
+)
 _PUTTY = (
     r'PuTTY-User-Key-File-\d: [^\n]{1,60}+(?:\n[^\n]{0,120}+){1,40}?\n[ \t]{0,40}Private-Lines: \d{1,3}'
     rf'(?:\s{{1,40}}(?!Private-MAC){_LINE}{{4,}}+(?![^\r\n"\']))++(?:\s{{1,40}}Private-MAC: [0-9a-f]++)?'
@@ -83,6 +92,16 @@ def _pem_end(match: re.Match[str]) -> bool | Span:
     return first is not None and not is_stand_in(first[0]) and (first.start(), match.end())
 
 
+def _framed_lines(match: re.Match[str]) -> list[Span]:
+    """Each line goes on its own, so that what stands between them stays."""
+    *runs, marker = regex(f'{_END}|{_LINE}{{4,}}').finditer(match.string, *match.span())
+    full = [run for run in runs if len(run[0]) >= 64 and not is_digest_shaped(run[0])]
+    if not full or is_stand_in(full[0][0]):
+        return []
+    last = [run for run in runs if run.start() > full[-1].start() and (run[0].endswith('=') or is_drawn(run[0], 8))]
+    return [run.span() for run in (*full, *last, marker) if not is_digest_shaped(run[0])]
+
+
 def _is_key_material(match: re.Match[str]) -> bool:
     value = match['value']
     return looks_random(value) and not has_words(value) and not is_digest_shaped(value)
@@ -122,6 +141,7 @@ KEY_RULES = (
     ),
     Rule('private_key', _PREFIXED_PEM, '-----BEGIN '),
     Rule('private_key', _PEM_END, '--- ?END ', confirm=_pem_end, backwards=_PEM_END_BACKWARDS),
+    Rule('private_key', _FRAMED_END, '--- ?END ', confirm=_framed_lines, backwards=_FRAMED_END_BACKWARDS),
     Rule('private_key', _PUTTY, 'PuTTY-User-Key'),
     token('private_key', '', 'AGE-SECRET-KEY-', r'(?:PQ-)?1' + ALNUM % 40),
     # A PEM block in base64 once more, as in Kubernetes files. These are its first bytes.
