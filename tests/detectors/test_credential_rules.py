@@ -119,6 +119,13 @@ def test_encoded_binary_data_stays(encode):
     assert redact_secrets(encode(random.Random(0).randbytes(3_000_000)).decode()).action == 'allow'
 
 
+@pytest.mark.parametrize(
+    'template', ['«B99»/«W44»AzFu«W6»+«B99»', '«B99»/ATBB«B99»', '«W99»-«A30»_r8_«A99»', '«B76»\n«A3»/AKCp«B68»']
+)
+def test_a_prefix_that_turns_up_deep_in_base64_is_no_key(template):
+    assert redact_secrets(fill(template)).action == 'allow'
+
+
 def test_scrambled_samples_stream_as_they_scan():
     rng = random.Random(0)
     samples = [unmarked(text) for name in IN_CONTEXT for text in (*MATCHES[name], *NON_MATCHES[name])]

@@ -13,8 +13,9 @@ START = '(?<![A-Za-z0-9])(?<!sha(?:256|384|512)[=:-])'
 # A short prefix turns up by chance in a long run of base64, such as an image. Unlike a path or a name, that has both
 # cases in any twenty characters.
 _ONE_CASE = '(?<=[^A-Z]{20})|(?<=[^a-z]{20})'
-_OUTSIDE_BASE64 = START + rf'(?>(?<![\w+/-]{{20}})|{_ONE_CASE})'
-_OUTSIDE_URL_SAFE = START + rf'(?>(?<![A-Za-z0-9][\w-]{{30}}[_-])|{_ONE_CASE})'
+_NOT_DEEP_IN_RUN = r'(?<![\w+/\r\n-]{63}[_+/-])'  # Of either alphabet, wrapped or not.
+_OUTSIDE_BASE64 = START + rf'(?>(?<![\w+/-]{{20}}){_NOT_DEEP_IN_RUN}|{_ONE_CASE})'
+_OUTSIDE_URL_SAFE = START + rf'(?>(?<![A-Za-z0-9][\w-]{{30}}[_-]){_NOT_DEEP_IN_RUN}|{_ONE_CASE})'
 
 # Each takes the fewest characters and has no upper limit, so that a longer token leaves no tail behind.
 ALNUM = '[A-Za-z0-9]{%d,}+'
@@ -41,7 +42,7 @@ def random_token(name: str, about: str, prefix: str, body: str, opening: str = '
 
 def marked_token(name: str, about: str, head: str, mark: str, tail: str, before: int) -> Rule:
     """A token with its fixed `mark` inside it, after a `head` of at most `before` characters."""
-    return Rule(name, f'{START}(?P<body>{head}(?:{mark}){tail})', mark, before, _is_filled_in, about=about)
+    return Rule(name, f'{_OUTSIDE_BASE64}(?P<body>{head}(?:{mark}){tail})', mark, before, _is_filled_in, about=about)
 
 
 def webhook(name: str, about: str, address: str, secret: str, query: str = '') -> Rule:
