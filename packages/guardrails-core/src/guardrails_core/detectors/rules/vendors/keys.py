@@ -39,8 +39,13 @@ _LONG_LINE = f'(?:{_LINE}{{4}}){{4}}{_LINE}*+'
 _SHORT_LINE = f'{_LINE}{{1,15}}+(?!{_LINE})'
 _PEM_END = rf'(?<!{_LINE})(?:{_LONG_LINE}{_BREAK})++(?:{_SHORT_LINE}{_BREAK}){{0,2}}+{_END}'
 _PEM_END_BACKWARDS = rf' DNE ?-{{3,5}}+(?:{_BREAK_BACKWARDS}{_SHORT_LINE}){{0,2}}+(?:{_BREAK_BACKWARDS}{_LONG_LINE})++'
-# Full lines with anything between them, such as the fields of log events. A late capital tells them from hashes.
-_FULL_LINE = rf'(?<!{_LINE})[A-Fa-z0-9+/]*+[G-Z](?:{_LINE}{{8}}){{3}}{_LINE}*+(?<={_LINE}{{64}})'
+# Full lines with anything between them, such as the fields of log events. A capital past F tells them from hashes.
+# Streams do not follow the lookbehind, so the length is spelled out too, for a capital that comes early or late.
+_BEFORE_CAPITAL = '[A-Fa-z0-9+/]'
+_FULL_LINE = (
+    rf'(?<!{_LINE})(?:{_BEFORE_CAPITAL}*+[G-Z](?:{_LINE}{{8}}){{6}}'
+    rf'|(?:{_BEFORE_CAPITAL}{{8}}){{2}}{_BEFORE_CAPITAL}*+[G-Z](?:{_LINE}{{8}}){{3}}){_LINE}*+(?<={_LINE}{{64}})'
+)
 _FRAME = r'(?:(?!END |BEGIN )(?s:.)){1,%d}?'
 _FRAME_BACKWARDS = r'(?:(?! DNE| NIGEB)(?s:.)){1,%d}?'
 _FULL_LINE_BACKWARDS = rf'(?<!{_LINE})(?={_LINE}{{24,76}}[G-Z]){_LINE}{{64,77}}+(?!{_LINE})'
