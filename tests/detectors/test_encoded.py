@@ -85,6 +85,16 @@ def test_spliced_values_stream_as_they_scan():
         assert streamed(redact_secrets, chunks) == (verdict.replacement or text, verdict.findings)
 
 
+def test_a_key_among_log_events_may_span_large_chunks():
+    for seed in range(40):
+        rng = random.Random(seed)
+        lines = [*textwrap.wrap(noise(rng.randrange(100, 2800)), 64), PEM_END]
+        text = 'Some words. ' * rng.randrange(300) + json.dumps([{'at': seed, 'message': line} for line in lines])
+        verdict = redact_secrets(text)
+        assert lines[0] not in verdict.replacement
+        assert streamed(redact_secrets, chunked(text, 1500)) == (verdict.replacement, verdict.findings)
+
+
 def test_any_tail_of_a_key_goes():
     for seed in range(200):
         rng = random.Random(seed)

@@ -124,7 +124,7 @@ def _automaton(rules: tuple[Rule, ...], others: tuple[re.Pattern[str], ...]) -> 
     from guardrails_core.detectors.holdback import Automaton
     from guardrails_core.detectors.syntax import parse_in_two
 
-    near = [parse_in_two(rule.pattern) for rule in rules if not rule.backwards]
+    near = [parse_in_two(rule.pattern) for rule in rules if not rule.backwards or rule.before]
     # Like a pattern with no trigger, one that begins far before its trigger may be under way anywhere.
-    far = [parse_in_two(rule.pattern) for rule in rules if rule.backwards]
+    far = [parse_in_two(rule.pattern) for rule in rules if rule.backwards and not rule.before]
     return Automaton(near, [*far, *(parse_in_two(other.pattern, other.flags) for other in others)])

@@ -12,6 +12,7 @@ from guardrails_core.detectors.holdback import MATCHED, SHOW, WAIT, Automaton, S
 from guardrails_core.detectors.nfa import MAX_CONTEXT
 from guardrails_core.detectors.readers.cursor import BEHIND, Finder
 from guardrails_core.detectors.readers.passes import StreamPass
+from guardrails_core.detectors.rules.patterns import ascii_regex
 from guardrails_core.errors import OutputBlocked
 from guardrails_core.verdict import Finding, amended
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from guardrails_core.detectors.pattern_detector import PatternDetector
 
 _LARGE = 1024
+_LONG_RUN = r'[G-Z][A-Za-z0-9+/\\%]{24}'
 
 
 class PatternStream:
@@ -161,7 +163,12 @@ class PatternStream:
 
 
 def _last_separator(text: str, start: int, end: int) -> int:
-    return max(text.rfind(char, max(start, end - _LARGE), end) for char in ' \n,。')
+    """Where reading can begin, or -1. It cannot among the lines of a key, whose match began before its trigger."""
+    while (found := max(text.rfind(char, max(start, end - _LARGE), end) for char in ' \n,。')) > 0:
+        if not (run := ascii_regex(_LONG_RUN).search(text, max(found - 400, 0), found)):
+            break
+        end = run.start()
+    return found
 
 
 def _moved(finding: Finding, by: int) -> Finding:

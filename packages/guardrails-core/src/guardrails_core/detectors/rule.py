@@ -51,7 +51,8 @@ class Rule(NamedTuple):
     backwards: str | None = None
     """For a match that may begin any distance before its trigger, in place of `before`.
 
-    This regex reads the text in reverse, from the end of the trigger to where `pattern` is to be tried.
+    This regex reads the text in reverse, from the end of the trigger to where `pattern` is to be tried. Such a rule
+    sets `before` only if a match may hold that many characters of any text, each time after a long run of base64.
     """
 
 

@@ -92,7 +92,7 @@ _MINIFIED = (
 _AFTER_STRING = r'[+.%;:]?\s|\+[a-z_][\w.()]*[+)];?$|\.(?:format\(|\$\w+[.\[])'
 _BEFORE_STRING = r"""(?:[,(\[{+=:;?|&%.<>\\]|\b(?:[bfru]{1,2}|return|case|in|typeof))(?:$|["'`])"""
 _IN_URL = r'://[\w%+]*\Z'
-_LINE_PREFIX = r'\d{1,7}(?:\t| \||[:-](?!\d)|→)|[\w./-]+[:-]\d{1,7}[:-](?!\w*\d)'
+_LINE_PREFIX = r'\d{1,7}(?:\t| [^\w\s]|[:-](?!\d)|→)|[\w./-]+[:-]\d{1,7}[:-](?!\w*\d)'
 _DIRECTIVES = ('requirepass', 'bindpw', 'rootpw')
 _DIRECTIVE = r'(?:\b(?:ENV|ARG|setenv|setx|SET)|(?<![a-z\'*/] )\bset|(?:machine \S+|default|\n)\s+login \S+)\s+$'
 

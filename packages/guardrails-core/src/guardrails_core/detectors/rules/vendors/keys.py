@@ -146,7 +146,7 @@ KEY_RULES = (
     ),
     Rule('private_key', _PREFIXED_PEM, '-----BEGIN '),
     Rule('private_key', _PEM_END, '--- ?END ', confirm=_pem_end, backwards=_PEM_END_BACKWARDS),
-    Rule('private_key', _FRAMED_END, '--- ?END ', confirm=_framed_lines, backwards=_FRAMED_END_BACKWARDS),
+    Rule('private_key', _FRAMED_END, '--- ?END ', 240, _framed_lines, backwards=_FRAMED_END_BACKWARDS),
     Rule('private_key', _PUTTY, 'PuTTY-User-Key'),
     token('private_key', '', 'AGE-SECRET-KEY-', r'(?:PQ-)?1' + ALNUM % 40),
     # A PEM block in base64 once more, as in Kubernetes files. These are its first bytes.
