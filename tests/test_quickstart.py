@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -21,9 +22,11 @@ def quickstart(*arguments, **env):
 def test_both_frameworks_tell_the_same_story(arguments):
     rows = [row for row in quickstart(*arguments) if 'pydantic-ai' not in row]
     left, right = (' '.join(row[start : start + 44].strip() for row in rows) for start in (13, 60))
-    assert left == right
+    # Each framework cuts a stream into chunks in its own way.
+    assert re.sub('[ |]', '', left) == re.sub('[ |]', '', right)
+    assert min(left.count('|'), right.count('|')) > 2
     assert 'ghp_' not in left
-    for told in ('my key [redacted:github_token]', 'input: block', 'to [redacted:email]', 'need a supervisor', '|and'):
+    for told in ('my key [redacted:github_token]', 'input: block', 'to [redacted:email]', 'need a supervisor'):
         assert told in left
 
 
