@@ -96,7 +96,7 @@ def code(size, skip=0):
 
 
 def packages(size, skip=0):
-    """Five packages of the standard library. They are kept out of profiling, to show what tuning is worth."""
+    """Five packages of the standard library."""
     return _cut(_packages(), size, skip)
 
 
