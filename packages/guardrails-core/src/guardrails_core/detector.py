@@ -17,7 +17,8 @@ __all__ = ['MASK', 'Detector', 'TextStream']
 MASK = '[removed by a guardrail]'
 """Stands where refused content was, in anything that has to be kept."""
 
-DEFAULT_PLACEHOLDERS = re.compile(r'\[redacted:[a-z_]{1,40}[0-9]?\]')
+ANY_RULE_NAME = r'[a-z_]{1,40}[0-9]?'
+DEFAULT_PLACEHOLDERS = re.compile(rf'\[redacted:{ANY_RULE_NAME}\]')
 
 T = TypeVar('T')
 

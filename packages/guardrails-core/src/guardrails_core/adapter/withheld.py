@@ -53,24 +53,29 @@ class Withheld:
         self._new: list[tuple[_Message, ToolCallInfo | None]] = []
         """This run's prompts and results, each with its call as the model wrote it."""
 
-    def note_earlier(self, content: Any, call: ToolCallInfo | None = None) -> None:
-        for run in (self, *self._outer):
+    @property
+    def _runs(self) -> tuple[Withheld, ...]:
+        """This run, and those whose tools it runs in."""
+        return self, *self._outer
+
+    def _note_earlier(self, content: Any, call: ToolCallInfo | None = None) -> None:
+        for run in self._runs:
             run._earlier.append(_Message(content, call))
 
     def note_screened(self, stage: Stage, content: Any, call: ToolCallInfo | None = None) -> None:
         if stage == 'tool_args':
             self.note_quote(content)
         elif stage == 'output':
-            for run in (self, *self._outer):
+            for run in self._runs:
                 run._answers.append(content)
         else:
-            self.note_earlier(content, call)
+            self._note_earlier(content, call)
 
     def note_quote(self, content: Any) -> None:
         self._quotes.append(content)
 
     def note_new(self, content: Any, call: ToolCallInfo | None = None) -> None:
-        for run in (self, *self._outer):
+        for run in self._runs:
             run._new.append((_Message(content, call), call and self.calls.get(call.tool_call_id, call)))
 
     def note_verdicts(self, check: Check, records: Iterable[Record]) -> None:
@@ -80,14 +85,14 @@ class Withheld:
             if verdict is None or verdict.action == 'allow' or guard.mode != 'enforce':
                 continue
             written = guard.detector.placeholders_for(verdict.findings) if guard.detector else set()
-            for run in (self, *self._outer):
+            for run in self._runs:
                 run._placeholders |= written or {MASK}
             if not written and verdict.action == 'replace':  # The user's own guard may have called a redactor.
-                self.note_earlier(verdict.replacement)
+                self._note_earlier(verdict.replacement)
 
     def arguments_holding(self, args: Mapping[str, Any], as_written: Callable[[Any], Any]) -> list[str]:
         """The names of the arguments that hold the placeholder of a withheld value, before any guard changed them."""
-        runs = (self, *self._outer)
+        runs = self._runs
         if not any(run._may_refuse() for run in runs):
             return []
         return [
@@ -98,7 +103,7 @@ class Withheld:
 
     def found_in(self, value: Any) -> set[str]:
         """The placeholders in a value, whether or not they stand for anything."""
-        runs, texts = (self, *self._outer), _readings(value)
+        runs, texts = self._runs, _readings(value)
         forms = {DEFAULT_PLACEHOLDERS}.union(*(run._forms() for run in runs))
         candidates = {match[0] for form in forms for text in texts for match in form.finditer(text)}
         return {each for each in candidates.union([MASK], *(run._placeholders for run in runs)) if _is_in(texts, each)}

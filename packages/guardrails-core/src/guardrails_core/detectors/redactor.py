@@ -10,7 +10,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from guardrails_core.detector import Detector, Share
+from guardrails_core.detector import ANY_RULE_NAME, Detector, Share
 from guardrails_core.detectors import json_numbers
 from guardrails_core.detectors.encoded import decoded_text
 from guardrails_core.detectors.folding import fold
@@ -250,7 +250,7 @@ class Redactor(PatternDetector):
         """This detector's placeholders, and default ones from any detector."""
         longest_first = sorted(set(self._names[self._first_rule :]), key=lambda name: (-len(name), name))
         names = f'(?:{"|".join(map(re.escape, longest_first))})'
-        forms = [rf'\[redacted:(?:[a-z_]{{1,40}}[0-9]?|{names})\]']
+        forms = [rf'\[redacted:(?:{ANY_RULE_NAME}|{names})\]']
         if self._placeholder not in ('', PLACEHOLDER):
             forms.append(names.join(map(re.escape, self._placeholder.split('{name}'))))
         return re.compile('|'.join(forms))
